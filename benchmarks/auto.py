@@ -19,7 +19,7 @@ def _with_wild_row(rows: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _scikit_learn(rows: np.ndarray) -> np.ndarray:
+def scikit_learn(rows: np.ndarray) -> np.ndarray:
     with joblib.parallel_config("threading", n_jobs=-1):  # without this it scores on one core
         return -IsolationForest(n_jobs=-1, random_state=0).fit(rows).score_samples(rows)
 
@@ -30,7 +30,7 @@ def _fit_and_score(name: str, rows: np.ndarray) -> None:
         lambda: oddrow.scan(rows)["anomaly_score"].to_numpy(),
     ]
     oddrow.scan(rows[:500])
-    peer_time, peer_scores = harness.best_time(lambda: _scikit_learn(rows), 2)
+    peer_time, peer_scores = harness.best_time(lambda: scikit_learn(rows), 2)
     assert peer_scores[0] >= np.quantile(peer_scores, 0.99)
     cells = []
     for call in calls:
