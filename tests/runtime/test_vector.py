@@ -70,3 +70,16 @@ def test_gathers_folds_and_pair_products_match_numpy():
 def test_aligned_empty_starts_on_a_cache_line(size):
     array = v.aligned_empty(size, np.float32)
     assert (array.ctypes.data % 64, array.shape) == (0, (size,))
+
+
+@kernel
+def reordered(values, order, out):
+    v.store(out, 0, v.permute(v.load(values, 0, LANES), v.load(order, 0, LANES)))
+    return v.bit_count(v.mask_bits(v.load(values, 0, LANES) > 4))
+
+
+def test_lanes_are_permuted_and_counted():
+    values, order = np.random.default_rng(0).integers(LANES, size=(2, LANES), dtype=np.int32)
+    out = np.empty_like(values)
+    assert reordered(values, order, out) == (values > 4).sum()
+    np.testing.assert_array_equal(out, values[order])

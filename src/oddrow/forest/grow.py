@@ -15,6 +15,7 @@ from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
 from oddrow.runtime.threads import run_chunks
 
 CANDIDATE_CUTS = {"uniform": 1, "unbalanced": 3}
+_MOST_ROWS = 2**32
 _SCALING_ROWS = 512
 _BATCH_TERMS = 2**15  # bounds the node buffers of one kernel call
 _WIDEST_DENSIFIED = 4096
@@ -52,8 +53,8 @@ def grow_forest(
 ) -> Forest:
     """Grow a forest on a dense or CSR matrix. With ``onto``, add trees to that forest until it has ``n_trees``."""
     X = X if is_sparse(X) else as_matrix(X)
-    if not X.shape[0]:
-        raise OddrowError("a forest needs at least one row")
+    if not 0 < X.shape[0] <= _MOST_ROWS:
+        raise OddrowError(f"a forest needs at least one row and at most {_MOST_ROWS:,}, not {X.shape[0]:,}")
     require_finite(X, allow_nan=True)
     seed = int(seed) % 2**63
     population = Population(X.shape[0], weights)

@@ -1,6 +1,7 @@
 """Global importances: each column's share of the blame for the most anomalous training rows."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from oddrow.forest.explain import blame_shares, explain
 from oddrow.forest.model import Forest
 from oddrow.forest.sampling import Population
+from oddrow.forest.scaling import Scaling
 from oddrow.forest.score import anomaly_score
 from oddrow.runtime.arrays import is_sparse
 
@@ -34,10 +36,14 @@ class GlobalImportances:
             rows = _highest(scores, share, room)
         elif n_rows <= room:
             rows = np.arange(n_rows)
-        else:
+        elif is_sparse(X):
             rows = Population(n_rows).samples(0, range(1), room, replace=False)[0]
+        else:  # the forest holds such a sample already
+            unscaled = Scaling(np.zeros(forest.n_columns), np.ones(forest.n_columns))
+            self._state: Any = (replace(forest, scaling=unscaled), forest.reference, _TOP_SHARE)
+            return
         kept = X[rows if eligible is None else eligible[rows]]
-        self._state: Any = (forest, kept, _TOP_SHARE if scores is None else 1)
+        self._state = (forest, kept, _TOP_SHARE if scores is None else 1)
 
     def values(self) -> np.ndarray:
         """A share for each column. They sum to 1, or are all 0 where no column is to blame for any row."""

@@ -81,7 +81,10 @@ class Forest:
         """For each node, the path length of a row that ends there, in integer units."""
         if self.sample_size == 1:
             return np.full(len(self.left), UNITS_PER_AVERAGE_PATH, np.int32)
-        path = self.depth + average_path_length(self.size)
+        if self.sample_size < len(self.size):  # fewer logarithms
+            path = self.depth + average_path_length(np.arange(self.sample_size + 1)).take(self.size)
+        else:
+            path = self.depth + average_path_length(self.size)
         return np.rint(path * (UNITS_PER_AVERAGE_PATH / self.average_path)).astype(np.int32)
 
     @cached_property

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from oddrow.runtime import vector as v
-from oddrow.runtime.arrays import as_matrix, is_sparse
+from oddrow.runtime.arrays import as_matrix, is_sparse, sort_rows, transposed
 from oddrow.runtime.jit import inlined, matrix_kernel
 
 TILE_ROWS = 8 * v.FLOAT32_LANES
@@ -21,6 +21,7 @@ LARGEST_VALUE = 1e30  # a hyperplane's sum of such values still fits in float32
 
 _KERNEL_DTYPES = {np.dtype(np.float64), np.dtype(np.float32)}
 _STRIP_ROWS = 16  # a cache line of float32
+_ROW_LANES = 8
 _TRIMMED_SHARE = 0.02
 _LOW_BITS = 2**11 - 1  # without these, any 64-bit integer is exact in float64
 
@@ -47,30 +48,26 @@ class Scaling:
 
     def apply(self, X: Any) -> np.ndarray:
         """The scaled rows of ``X``, as a C-ordered float32 matrix."""
-        n_rows, n_columns = X.shape
-        tiles = empty_tiles(n_rows, n_columns)
-        fill_tiles(*self.kernel_arguments(X), tiles)
-        by_row = tiles.reshape(-1, n_columns, TILE_ROWS).transpose(0, 2, 1).reshape(-1, n_columns)
-        return np.ascontiguousarray(by_row[:n_rows])
+        out = np.empty(X.shape, np.float32)
+        _scale_rows(*self.kernel_arguments(X), out)
+        return out
 
 
 def fit_scaling(sample: np.ndarray, X: Any) -> Scaling:
     """Centre on the sample's median and divide by its range without the outer values, which may be wild."""
-    ordered = np.array(sample.T, order="C")
-    ordered.sort()  # NaN goes last
+    ordered = sort_rows(transposed(sample))
     present = len(sample) - np.isnan(ordered).sum(axis=1) if np.isnan(ordered[:, -1]).any() else len(sample)
-    last, columns = np.maximum(present - 1, 0), np.arange(len(ordered))
+    last = np.maximum(present - 1, 0)
     trimmed = np.minimum(np.ceil(present * _TRIMMED_SHARE).astype(int), last // 4)
-    center = np.nan_to_num(ordered[columns, last // 2].astype(np.float64))
-
-    def width(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return _centred(high, center) - _centred(low, center)
-
-    spread = width(ordered[columns, trimmed], ordered[columns, last - trimmed])
-    spread = np.where(spread > 0, spread, width(ordered[:, 0], ordered[columns, last]))
-    if not (spread > 0).all() and len(sample) < X.shape[0]:
-        spread = np.where(spread > 0, spread, width(*_column_extremes(X)))
+    ranks = np.array([last // 2, trimmed, last - trimmed, 0 * last, last]).reshape(5, -1)
+    values = ordered[np.arange(len(ordered)), ranks]
+    center = np.where(present > 0, values[0].astype(np.float64), 0)
+    with np.errstate(over="ignore"):
+        _, low, high, lowest, highest = _centred(values, center)
+        spread = np.where(high > low, high - low, highest - lowest)
+        if len(sample) < X.shape[0] and not (spread > 0).all():
+            lowest, highest = _centred(np.array(_column_extremes(X)), center)
+            spread = np.where(spread > 0, spread, highest - lowest)
     return Scaling(center, 1 / np.where(spread > 0, spread, 1).clip(1e-300, 1e300))
 
 
@@ -92,8 +89,8 @@ def empty_tiles(n_rows: int, n_columns: int) -> np.ndarray:
 
 
 @inlined
-def scaled(raw: Any, center: float, factor: float) -> Any:
-    """A vector of one column's raw values, scaled."""
+def scaled(raw: Any, center: Any, factor: Any) -> Any:
+    """A vector of raw values, scaled."""
     exact = (v.convert(raw, np.float64) - center) * factor
     rounded = v.convert(exact, np.float32)
     return v.select(rounded == rounded, v.maximum(v.minimum(rounded, LARGEST_VALUE), -LARGEST_VALUE), 0)
@@ -102,6 +99,20 @@ def scaled(raw: Any, center: float, factor: float) -> Any:
 @inlined
 def scale_cell(X: np.ndarray, row: int, column: int, center: np.ndarray, factor: np.ndarray) -> np.float32:
     return v.lane_sum(scaled(v.splat(X[row, column], 1), center[column], factor[column]))
+
+
+@matrix_kernel
+def _scale_rows(X: np.ndarray, center: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+    n_rows, n_columns = X.shape
+    for row in range(n_rows):
+        if n_columns < _ROW_LANES:
+            for column in range(n_columns):
+                out[row, column] = scale_cell(X, row, column, center, factor)
+            continue
+        for start in range(0, n_columns, _ROW_LANES):
+            first = min(start, n_columns - _ROW_LANES)  # the last vector overlaps the one before
+            raw = v.gather(X.T, v.count_from(first, _ROW_LANES), row)
+            v.store(out[row], first, scaled(raw, v.load(center, first, _ROW_LANES), v.load(factor, first, _ROW_LANES)))
 
 
 @matrix_kernel

@@ -1,8 +1,8 @@
 """The kernel that grows trees, for all three variants, in the node format of ``model.py``.
 
-A node's rows are a range of its tree's sample, which is partitioned in place. ``pool`` lists the tree's columns, with
-those known to be constant in the node first; a child inherits that knowledge, so no column is found constant twice on
-one path.
+The rows of the nodes still to split lie on a stack. A split leaves those that go left in place and puts the others on
+top, to be split first. ``pool`` lists the tree's columns, with those known to be constant in the node first; a child
+inherits that knowledge, so no column is found constant twice on one path.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +17,10 @@ from oddrow.runtime.jit import inlined, matrix_kernel
 
 _LANES = 8
 _WIDEST_PREFETCHED_ROW = 512  # bytes; of a wider row, a tree reads only a small part
-_ROWS_PREFETCHED_A_NODE = 4
+_ROWS_PREFETCHED_A_NODE = 5
+_EVERY_LANE = 2**_LANES - 1
+# For each mask, as bits, the order that brings its lanes to the front.
+_SET_LANES_FIRST = np.argsort(~np.arange(2**_LANES)[:, None] >> np.arange(_LANES) & 1, kind="stable").astype(np.int32)
 
 
 class Nodes(NamedTuple):
@@ -31,14 +34,14 @@ class Nodes(NamedTuple):
     @classmethod
     def empty(cls, capacity: int, terms: int) -> "Nodes":
         shapes = {"columns": (capacity, terms), "weights": (capacity, terms if terms > 1 else 0)}
-        return cls(**{name: np.zeros(shapes.get(name, capacity), dtype) for name, dtype in NODE_DTYPES.items()})
+        return cls(**{name: np.empty(shapes.get(name, capacity), dtype) for name, dtype in NODE_DTYPES.items()})
 
 
 class Workspace(NamedTuple):
     stream: np.ndarray
     pool: np.ndarray
-    pending: np.ndarray  # (node, first row, constant columns) of the nodes still to split
-    aside: np.ndarray  # the rows that go right, during a partition
+    pending: np.ndarray  # (node, first row on the stack, constant columns) of the nodes still to split
+    stack: np.ndarray
     column: np.ndarray  # one column's values in the node
     # Two candidate cuts, the best so far and the one being drawn:
     projections: np.ndarray
@@ -51,7 +54,7 @@ class Workspace(NamedTuple):
             np.empty(1, np.uint64),
             np.empty(n_columns, np.uint32),
             np.empty((height_limit(sample_size) + 2, 3), np.int64),
-            np.empty(sample_size, np.int64),
+            np.empty((height_limit(sample_size) + 2) * (sample_size + _LANES), np.uint32),
             np.empty(sample_size + _LANES, np.float32),
             np.empty((2, sample_size + _LANES), np.float32),
             np.empty((2, terms), np.uint32),
@@ -76,8 +79,8 @@ def grow_trees(
     work: Workspace,
     nodes: Nodes,
 ) -> int:
-    """Grow a tree on each row of ``samples`` into zeroed ``nodes``, and return how many nodes that took."""
-    pool, pending, height = work.pool, work.pending, len(work.pending) - 2
+    """Grow a tree on each row of ``samples``, and return how many nodes that took."""
+    pool, pending, stack, height = work.pool, work.pending, work.stack, len(work.pending) - 2
     n_nodes, prefetches = 0, X.shape[1] * abs(X.strides[1]) <= _WIDEST_PREFETCHED_ROW
     for tree in range(len(samples)):
         start_stream(work.stream, seed, first_tree + tree, SPLITS_STREAM)
@@ -85,47 +88,52 @@ def grow_trees(
             pool[column] = column
         for chosen in range(n_features if n_features < len(pool) else 0):
             _swap(pool, chosen, chosen + below(work.stream, len(pool) - chosen))
+        for i in range(samples.shape[1]):
+            stack[i] = samples[tree, i]
         _add_leaf(nodes, n_nodes, samples.shape[1], 0)
         pending[0, 0], pending[0, 1], pending[0, 2] = n_nodes, 0, 0
-        n_nodes, n_pending = n_nodes + 1, 1
+        n_nodes, n_pending = n_nodes + 1, np.int64(height > 0)
         # Waiting for memory would take most of the time, so the next tree's rows are fetched during this one.
         upcoming = samples[min(tree + 1, len(samples) - 1), : samples.shape[1] if prefetches else 0]
         while n_pending:
             _prefetch_rows(X, upcoming[:_ROWS_PREFETCHED_A_NODE])
             upcoming = upcoming[_ROWS_PREFETCHED_A_NODE:]
             n_pending -= 1
-            node, start, n_constant = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
-            rows, depth = samples[tree, start : start + nodes.size[node]], nodes.depth[node]
-            if len(rows) < 2 or depth == height:
-                continue
+            node, start, n_constant = np.uint64(pending[n_pending, 0]), pending[n_pending, 1], pending[n_pending, 2]
+            size, depth = np.int64(nodes.size[node]), nodes.depth[node] + 1
+            v.store(stack, start + size, v.splat(stack[np.uint64(start)], _LANES))  # fills the last vector
             best, best_imbalance, best_threshold = 0, -1.0, np.float32(0)
             for _ in range(n_candidates):
                 drawn = 1 - best
-                threshold, n_constant = _draw_cut(X, center, factor, rows, pool[:n_features], n_constant, work, drawn)
+                threshold, n_constant = _draw_cut(X, center, factor, start, size, n_features, n_constant, work, drawn)
                 if n_constant == n_features:
                     break
-                imbalance = _imbalance(work.projections[drawn, : len(rows)], threshold) if n_candidates > 1 else 0.0
+                imbalance = _imbalance(work.projections[drawn, :size], threshold) if n_candidates > 1 else 0.0
                 if imbalance > best_imbalance:
                     best, best_imbalance, best_threshold = drawn, imbalance, threshold
             if n_constant == n_features:
                 continue
             nodes.left[node], nodes.threshold[node] = n_nodes, best_threshold
-            for term in range(nodes.columns.shape[1]):
-                nodes.columns[node, term] = work.columns[best, term]
+            nodes.columns[node, 0] = work.columns[best, 0]
             for term in range(nodes.weights.shape[1]):
+                nodes.columns[node, term] = work.columns[best, term]
                 nodes.weights[node, term] = work.weights[best, term]
-            n_left = _partition(rows, work.projections[best], best_threshold, work.aside)
-            for side in range(2):
-                _add_leaf(nodes, n_nodes, len(rows) - n_left if side else n_left, depth + 1)
-                pending[n_pending, 0], pending[n_pending, 1] = n_nodes, start + side * n_left
-                pending[n_pending, 2] = n_constant
-                n_nodes, n_pending = n_nodes + 1, n_pending + 1
+            n_left = _partition(stack, start, size, work.projections[best], best_threshold)
+            for first, count in ((start, n_left), (start + size + _LANES, size - n_left)):
+                _add_leaf(nodes, n_nodes, count, depth)
+                top = pending[np.uint64(n_pending)]
+                top[0], top[1], top[2] = n_nodes, first, n_constant
+                n_nodes, n_pending = n_nodes + 1, n_pending + ((count > 1) & (depth < height))
     return n_nodes
 
 
 @inlined
-def _add_leaf(nodes: Nodes, node: int, size: int, depth: int) -> None:
+def _add_leaf(nodes: Nodes, number: int, size: int, depth: int) -> None:
+    node = np.uint64(number)
     nodes.left[node], nodes.threshold[node], nodes.size[node], nodes.depth[node] = node, np.inf, size, depth
+    nodes.columns[node, 0] = 0
+    for term in range(nodes.weights.shape[1]):
+        nodes.columns[node, term] = nodes.weights[node, term] = 0
 
 
 @inlined
@@ -138,8 +146,9 @@ def _draw_cut(
     X: np.ndarray,
     center: np.ndarray,
     factor: np.ndarray,
-    rows: np.ndarray,
-    pool: np.ndarray,
+    start: int,
+    size: int,
+    n_features: int,
     n_constant: int,
     work: Workspace,
     slot: int,
@@ -149,14 +158,14 @@ def _draw_cut(
     The cut's terms and the rows' projections go to the workspace. Returns its threshold, and how many columns are now
     known to be constant.
     """
-    terms, projections = work.columns.shape[1], work.projections[slot]
+    pool, terms, projections = work.pool, work.columns.shape[1], work.projections[slot]
     values = projections if terms == 1 else work.column
     threshold, n_drawn = np.float32(0), 0
-    while n_drawn < terms and n_constant + n_drawn < len(pool):
-        last = len(pool) - 1 - n_drawn  # columns already in this cut wait at the pool's end
+    while n_drawn < terms and n_constant + n_drawn < n_features:
+        last = n_features - 1 - n_drawn  # columns already in this cut wait at the pool's end
         position = n_constant + below(work.stream, last + 1 - n_constant)
         column = pool[position]
-        low, high = _read_column(X, rows, column, center[column], factor[column], values)
+        low, high = _read_column(X, work.stack, start, size, column, center[column], factor[column], values)
         if low == high:
             _swap(pool, position, n_constant)
             n_constant += 1
@@ -169,7 +178,7 @@ def _draw_cut(
         else:
             weight = work.weights[slot, n_drawn] = np.float32(normal(work.stream))
             threshold += weight * point
-            for i in range(len(rows)):
+            for i in range(size):
                 projections[i] = (projections[i] if n_drawn else np.float32(0)) + weight * values[i]
         n_drawn += 1
     for unused in range(n_drawn, terms):
@@ -179,14 +188,13 @@ def _draw_cut(
 
 @inlined
 def _read_column(
-    X: np.ndarray, rows: np.ndarray, column: int, center: float, factor: float, values: np.ndarray
+    X: np.ndarray, stack: np.ndarray, start: int, size: int, column: int, center: Any, factor: Any, values: np.ndarray
 ) -> tuple[float, float]:
-    """Write the rows' scaled values, and up to a vector more. Returns the lowest and highest."""
+    """Write the rows' scaled values, in whole vectors. Returns the lowest and highest."""
     low, high = v.splat(np.float32(np.inf), _LANES), v.splat(np.float32(-np.inf), _LANES)
-    for start in range(0, len(rows), _LANES):
-        positions = v.minimum(v.count_from(start, _LANES), len(rows) - 1)
-        some = scaled(v.gather(X, v.gather(rows[:, None], positions, 0), column), center, factor)
-        v.store(values, start, some)
+    for i in range(0, size, _LANES):
+        some = scaled(v.gather(X, v.load(stack, start + i, _LANES), column), center, factor)
+        v.store(values, i, some)
         low, high = v.minimum(low, some), v.maximum(high, some)
     return v.lane_min(low), v.lane_max(high)
 
@@ -212,12 +220,13 @@ def _imbalance(projections: np.ndarray, threshold: float) -> float:
 
 
 @inlined
-def _partition(rows: np.ndarray, projections: np.ndarray, threshold: float, aside: np.ndarray) -> Any:
-    """Move the rows that go left to the front, without a branch to mispredict, and count them."""
-    n_left = np.uint64(0)
-    for i in range(np.uint64(len(rows))):
-        rows[n_left] = aside[i - n_left] = rows[i]
-        n_left += np.uint64(projections[i] <= threshold)
-    for i in range(np.uint64(len(rows)) - n_left):
-        rows[n_left + i] = aside[i]
-    return np.int64(n_left)
+def _partition(stack: np.ndarray, start: int, size: int, projections: np.ndarray, threshold: float) -> Any:
+    """Split the rows a vector at a time, without a branch to mispredict, and count those that go left."""
+    left, right = start, start + size + _LANES
+    for i in range(0, size, _LANES):
+        rows, is_row = v.load(stack, start + i, _LANES), v.count_from(np.int32(i), _LANES) < size
+        bits = v.mask_bits((v.load(projections, i, _LANES) <= threshold) & is_row)
+        v.store(stack, left, v.permute(rows, v.load(_SET_LANES_FIRST, bits * _LANES, _LANES)))
+        v.store(stack, right, v.permute(rows, v.load(_SET_LANES_FIRST, (bits ^ _EVERY_LANE) * _LANES, _LANES)))
+        left, right = left + v.bit_count(bits), right + _LANES - v.bit_count(bits)
+    return left - start

@@ -106,13 +106,13 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, matrix: Any, rows: Any, column: Any) -> Any:
-    """``matrix[rows, column]`` for a vector of int64 rows, whatever the matrix's strides."""
+    """``matrix[rows, column]`` for a vector of rows, whatever the matrix's strides."""
     vector = Vector(matrix.dtype, rows.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array, result = context.make_array(matrix)(context, builder, args[0]), context.get_value_type(vector)(None)
         for lane in map(_INT32, range(vector.lanes)):
-            index = [builder.extract_element(args[1], lane), args[2]]
+            index = [context.cast(builder, builder.extract_element(args[1], lane), rows.dtype, types.intp), args[2]]
             cell = cgutils.get_item_pointer(context, builder, matrix, array, index, boundscheck=config.BOUNDSCHECK)
             result = builder.insert_element(result, builder.load(cell, align=1), lane)
         return result
@@ -235,6 +235,20 @@ def shuffler(order: Any) -> Any:
 
 
 @intrinsic
+def permute(_: Any, vector: Any, order: Any) -> Any:
+    """``vector[order]``, for an order that is known only at run time: one instruction with AVX2."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = args[0]
+        for lane in map(_INT32, range(vector.lanes)):
+            value = builder.extract_element(args[0], builder.extract_element(args[1], lane))
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return vector(vector, order), emit
+
+
+@intrinsic
 def mask_bits(_: Any, mask: Any) -> Any:
     """A mask of up to 64 lanes as an int64, with lane 0 in the lowest bit."""
 
@@ -248,6 +262,11 @@ def mask_bits(_: Any, mask: Any) -> Any:
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit of a non-zero integer."""
     return bits(bits), lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @intrinsic
