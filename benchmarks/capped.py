@@ -38,7 +38,7 @@ def run_capped(job: Callable[[Any], Any], rows: Any, cap: float) -> Run:
         began = time.perf_counter()
         while not ours.poll(0.05):
             elapsed = time.perf_counter() - began
-            if _peak_bytes(child.pid) > MOST_BYTES:
+            if peak_bytes(child.pid) > MOST_BYTES:
                 return Run(elapsed, failure=f"out of memory at {MOST_BYTES / 1e9:g} GB")
             if elapsed > cap + _BUDGET:  # a repeat may have begun at the end of the budget
                 return Run(cap, failure=f"over {harness.duration(cap)}")
@@ -54,10 +54,10 @@ def run_capped(job: Callable[[Any], Any], rows: Any, cap: float) -> Run:
 def _work(job: Callable[[Any], Any], rows: Any, pipe: Any) -> None:
     job(rows[:_WARM_UP_ROWS])
     pipe.send("ready")
-    pipe.send(Run(*harness.best_time(lambda: job(rows), _BUDGET), _peak_bytes("self")))
+    pipe.send(Run(*harness.best_time(lambda: job(rows), _BUDGET), peak_bytes("self")))
 
 
-def _peak_bytes(process: object) -> int:
+def peak_bytes(process: object) -> int:
     try:
         found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     except OSError:  # the process has just ended

@@ -43,6 +43,25 @@ def gaussian(n_rows: int, n_columns: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).normal(size=(n_rows, n_columns))
 
 
+def correlated(n_rows: int, n_columns: int) -> np.ndarray:
+    """Columns that share up to eight skewed causes, and have as much noise of their own, as measurements tend to."""
+    random, n_causes = np.random.default_rng(0), min(n_columns, 8)
+    mixture = random.normal(size=(n_causes, n_columns)) / n_causes**0.5
+    rows = (random.exponential(size=(n_rows, n_causes)) - 1) @ mixture
+    rows += random.normal(size=rows.shape)
+    return rows
+
+
+def mostly_text(n_rows: int) -> pl.DataFrame:
+    """Two numbers, and ten columns of words with from 4 to about 2,000 values."""
+    random = np.random.default_rng(0)
+    words = {
+        f"text{column}": "kind " + pl.Series(random.zipf(1.3, n_rows) % 2 ** (column + 2)).cast(pl.String)
+        for column in range(10)
+    }
+    return pl.DataFrame({"amount": random.lognormal(3, 1, n_rows).round(2), "age": random.normal(size=n_rows), **words})
+
+
 def standardised(rows: np.ndarray) -> np.ndarray:
     spread = rows.std(axis=0)
     return (rows - rows.mean(axis=0)) / np.where(spread > 0, spread, 1)

@@ -51,10 +51,10 @@ def race(entrants: list[tuple[str, Job]], rows: np.ndarray, cap: float) -> dict[
         rivals = runs.get(name, []) if name == REFERENCE else [run for some in runs.values() for run in some]
         to_beat = [max(0.5, 1.1 * run.seconds) for run in rivals if not run.failure]
         runs.setdefault(name, []).append(run_capped(job, rows, min([cap, *to_beat])))
-    return {name: _fastest(some) for name, some in runs.items()}
+    return {name: fastest(some) for name, some in runs.items()}
 
 
-def _fastest(runs: list[Run]) -> Run:
+def fastest(runs: list[Run]) -> Run:
     """A run that was out of time can beat only others that were; one that died has no time at all."""
     return min(runs, key=lambda run: (bool(run.failure), not run.failure.startswith("over"), run.seconds))
 
@@ -70,19 +70,19 @@ class Scoreboard:
         if not self.ratios:
             titles = "set", "rows x columns", *self.notes, "oddrow", *self.peers
             harness.print_header(*titles, "against the fastest", f"against {REFERENCE}")
-        rivals = _fastest(list(runs.values())), runs[REFERENCE]
+        rivals = fastest(list(runs.values())), runs[REFERENCE]
         self.ratios.append([(run.seconds / seconds, bool(run.failure)) for run in rivals])
         times = [harness.duration(seconds), *(runs.get(peer, "not run") for peer in self.peers)]
         shape = "{:,} x {}".format(*rows.shape)
-        harness.print_row(name, shape, *notes, *times, *(_ratio(*ratio) for ratio in self.ratios[-1]))
+        harness.print_row(name, shape, *notes, *times, *(ratio(*pair) for pair in self.ratios[-1]))
 
     def finish(self) -> None:
         for title, column in zip(["the fastest peer", REFERENCE], zip(*self.ratios, strict=True), strict=False):
-            mean = geometric_mean(max(ratio, 1e-9) for ratio, _ in column), any(bound for _, bound in column)
-            print(f"\nAgainst {title}: geometric mean {_ratio(*mean)}, lowest {_ratio(*min(column))}")
+            mean = geometric_mean(max(value, 1e-9) for value, _ in column), any(bound for _, bound in column)
+            print(f"\nAgainst {title}: geometric mean {ratio(*mean)}, lowest {ratio(*min(column))}")
 
 
-def _ratio(value: float, is_lower_bound: bool) -> str:
+def ratio(value: float, is_lower_bound: bool) -> str:
     return f"{'>' * is_lower_bound}{value:.1f}x"
 
 

@@ -158,7 +158,7 @@ def test_bad_requests_are_named():
     for arguments, options, message in [
         ((mixed(2), "shap"), {}, "one of expected, path"),
         ((mixed(2), "count"), {"short": 0}, "at least 1"),
-        ((np.ones((2, 3)),), {}, "grown on 11 columns"),
+        ((np.ones((2, 3)),), {}, "fitted on 11 columns"),
         ((np.full((1, 11), np.inf),), {}, "column 0 contains infinity in row 0"),
     ]:
         with pytest.raises(OddrowError, match=message):

@@ -93,7 +93,7 @@ def test_infinity_is_an_error_that_names_the_cell(forest, rows, n_rows, row):
 
 
 def test_another_width_is_an_error(forest, rows):
-    with pytest.raises(OddrowError, match="grown on 5 columns, but these rows have 4"):
+    with pytest.raises(OddrowError, match="fitted on 5 columns, but these rows have 4"):
         anomaly_score(forest, rows[:, :4])
 
 

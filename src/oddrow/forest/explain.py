@@ -9,7 +9,7 @@ from oddrow.errors import OddrowError
 from oddrow.forest.credits import SplitCredits
 from oddrow.forest.expected import ExpectedCredits
 from oddrow.forest.model import Forest
-from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
+from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite, require_width
 from oddrow.runtime.progress import listener
 from oddrow.runtime.threads import run_chunks
 
@@ -55,8 +55,7 @@ def check_method(method: str, short: float | None) -> None:
 def checked_rows(forest: Forest, X: Any) -> Any:
     """``X`` as a matrix that the forest's kernels can take."""
     X = X.tocsr() if is_sparse(X) else as_matrix(X)
-    if X.shape[1] != forest.n_columns:
-        raise OddrowError(f"the forest was grown on {forest.n_columns} columns, but these rows have {X.shape[1]}")
+    require_width(X, forest.n_columns)
     require_finite(X, allow_nan=True)
     return X
 

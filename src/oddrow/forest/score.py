@@ -1,20 +1,21 @@
 """Path lengths and anomaly scores, by whichever kernel is quicker. All of them give the same bits."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from oddrow.errors import OddrowError
 from oddrow.forest.model import Forest, height_limit
-from oddrow.forest.program import compile_program, empty_stack, run_program
+from oddrow.forest.program import Program, compile_program, empty_stack, run_program
 from oddrow.forest.scaling import TILE_ROWS, empty_tiles, fill_tiles
 from oddrow.forest.walk import tree_arrays, walk_rows, walk_tiles, write_results
-from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
+from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite, require_width
 from oddrow.runtime.threads import run_chunks
 from oddrow.runtime.vector import FLOAT32_LANES
 
 _FEW_ROWS = 20  # below this, a whole tile is more work than walking each row
+_ROWS_WORTH_A_PROGRAM = 128  # walking this many takes as long as writing one
 _BLOCK_CELLS, _BLOCK_TILES = 2**18, 64
 _SPLIT_NS, _WALK_STEP_NS = 0.36 / FLOAT32_LANES, 1.3  # for one row
 
@@ -28,7 +29,8 @@ class _Plan:
         self.trees = (*tree_arrays(forest, range(forest.n_trees)), forest.path_units, height)
         self.walk_rows = walk_rows[forest.has_hyperplanes]
         program_ns, walk_ns = len(forest.left) / 2 * _SPLIT_NS, forest.n_trees * height * _WALK_STEP_NS
-        self.program = compile_program(forest) if program_ns <= walk_ns else None
+        self.program: Program | None = None
+        self.rows_until_program = _ROWS_WORTH_A_PROGRAM if program_ns <= walk_ns else math.inf
         self.row_ns = min(program_ns, walk_ns) * forest.columns.shape[1] + forest.n_columns
         self.block_rows = TILE_ROWS * min(_BLOCK_TILES, max(1, _BLOCK_CELLS // (TILE_ROWS * forest.n_columns)))
 
@@ -48,9 +50,8 @@ def _score(forest: Forest, X: Any, as_score: bool, times: float) -> np.ndarray:
     plan = forest.__dict__.get("plan") or forest.__dict__.setdefault("plan", _Plan(forest))
     if not (type(X) is np.ndarray and X.ndim == 2) and not is_sparse(X):
         X = as_matrix(X)
+    require_width(X, plan.n_columns)
     n_rows, n_columns = X.shape
-    if n_columns != plan.n_columns:
-        raise OddrowError(f"the forest was grown on {plan.n_columns} columns, but these rows have {n_columns}")
     if type(X) is not np.ndarray:
         require_finite(X, allow_nan=True)
         used, narrowed = forest.narrowed
@@ -63,6 +64,9 @@ def _score(forest: Forest, X: Any, as_score: bool, times: float) -> np.ndarray:
         if not plan.walk_rows(rows, center, factor, plan.trees, as_score, times, scratch, out):
             require_finite(rows, allow_nan=True)
     else:
+        plan.rows_until_program -= n_rows
+        if plan.program is None and plan.rows_until_program < 0:
+            plan.program = compile_program(forest)
         task = partial(_score_blocks, forest, plan, X, as_score, times, out)
         run_chunks(task, n_rows, item_ns=plan.row_ns, multiple=TILE_ROWS, label="Scoring")
     return out

@@ -16,7 +16,7 @@ from oddrow.neighbors.duplicates import collapse
 from oddrow.neighbors.metrics import TIE_TOLERANCE, Metric
 from oddrow.neighbors.nearest import NeighborLists, kept_entries
 from oddrow.neighbors.pairs import BLOCK_PAIRS, Pairs, PairSource, dense_pairs, pair_source, stored_pairs
-from oddrow.runtime.arrays import as_matrix, require_finite
+from oddrow.runtime.arrays import as_matrix, require_finite, require_width
 
 _ZERO_ONLY_IF_IDENTICAL = ("euclidean", "manhattan", "chebyshev", "sqeuclidean", "seuclidean", "canberra", "haversine")
 
@@ -94,8 +94,7 @@ class LibraryIndex:
         else:
             rows = as_matrix(X.toarray() if sparse.issparse(X) else X)
             rows = rows if self.is_precomputed else np.ascontiguousarray(rows, np.float64)
-        if rows.shape[1] != self.n_columns:
-            raise OddrowError(f"the model was fitted on {self.n_columns} columns, but these rows have {rows.shape[1]}")
+        require_width(rows, self.n_columns)
         require_finite(rows, allow_nan=self.allow_nan)
         if self.is_precomputed and rows.size and rows.min() < 0:
             raise OddrowError("Negative values in data passed as precomputed distances; a distance is 0 or more")

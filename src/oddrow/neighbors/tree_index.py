@@ -13,7 +13,7 @@ from oddrow.neighbors.metrics import Space
 from oddrow.neighbors.nearest import NeighborLists, Selection, find_nearest, kept_entries
 from oddrow.neighbors.tree import LANES, build_tree, leaf_starts, subtrees
 from oddrow.neighbors.within import SEVERAL_SETS, flatten, join_within, lowest_within, sum_within
-from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
+from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite, require_width
 from oddrow.runtime.threads import run_chunks
 
 MOST_ROWS = 2**30
@@ -81,8 +81,7 @@ class TreeIndex:
     def points(self, X: Any) -> np.ndarray:
         """New rows, as the points that kernels compare."""
         rows = as_matrix(X.toarray() if is_sparse(X) else X)
-        if rows.shape[1] != self.n_columns:
-            raise OddrowError(f"the model was fitted on {self.n_columns} columns, but these rows have {rows.shape[1]}")
+        require_width(rows, self.n_columns)
         require_finite(rows)
         return self.search.space.points(rows)
 

@@ -39,6 +39,11 @@ def as_matrix(X: Any) -> np.ndarray:
     return matrix
 
 
+def require_width(X: Any, n_columns: int) -> None:
+    if X.shape[1] != n_columns:
+        raise OddrowError(f"the model was fitted on {n_columns} columns, but these rows have {X.shape[1]}")
+
+
 def transposed(matrix: np.ndarray) -> np.ndarray:
     """``matrix.T`` as a C-ordered copy. Blocks that fit in the cache make it several times quicker than NumPy's."""
     columns = np.empty(matrix.shape[::-1], matrix.dtype)
