@@ -152,12 +152,12 @@ def test_a_lone_column_is_not_compared_with_other_columns():
 
 
 @pytest.mark.parametrize("as_text", [False, True])
-def test_a_time_that_had_a_zone_is_quoted_as_utc(as_text):
+def test_a_time_that_had_a_zone_is_quoted_in_it(as_text):
     times = [f"2025-03-{1 + row % 28:02}T{9 + row % 8:02}:00:00+09:00" for row in range(400)]
     table = pl.DataFrame({"at": [*times, "2025-03-20T03:10:00+09:00"]})
     if not as_text:
         table = table.select(pl.col("at").str.to_datetime(time_zone="Asia/Tokyo"))
-    assert oddrow.scan(table, top=1)["reason"][-1].startswith("at 2025-03-19 18:10 UTC")
+    assert oddrow.scan(table, top=1)["reason"][-1].startswith("at 2025-03-20 03:10 UTC+09:00")
 
 
 def test_several_values_of_k_give_the_largest_factor_and_can_be_saved(tmp_path):

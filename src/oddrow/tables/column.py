@@ -13,13 +13,14 @@ from oddrow.errors import OddrowError
 from oddrow.tables.numbers import is_complete, parse_numbers
 from oddrow.tables.table import Table
 from oddrow.tables.terminal import quoted
-from oddrow.tables.times import parse_times, times_from_numbers
+from oddrow.tables.times import LEAST_EPOCH_COUNT, parse_times, times_from_numbers
 from oddrow.tables.words import BLANKS, NO_VALUE, TRUTH, category_key, fold
+from oddrow.tables.zones import is_zone, offsets, on_clock, time_zone
 
 UNSEEN = -1.0
 USED_ROLES = ("number", "category", "boolean", "time")
 EPOCH = datetime.datetime(1970, 1, 1)
-_CLOCK_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%d %H:%M:%S", "utc": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
+_CLOCK_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class Column:
     role: str
     categories: tuple[str, ...] = ()  # commonest first
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    clock: str = ""  # of a time: "date", "datetime", "time", or "utc" for a datetime that had a zone
+    clock: str = ""  # of a time: "date", "datetime" or "time"
+    zone: str = ""  # of a time whose cells named one; its values are what clocks there show
     decimals: int = -1  # digits to show after the point; -1 to show four that count
     percent: bool = False
     offset: int = 0  # taken from integers too long for a float, before they become one
@@ -45,6 +47,7 @@ class Column:
             self.role in USED_ROLES
             and all(isinstance(text, str) for text in texts)
             and self.clock in (tuple(_CLOCK_FORMATS) if self.role == "time" else ("",))
+            and (not self.zone or is_zone(self.zone))
             and self.convention in ("", ".", ",", "day", "month")
             and isinstance(counts, np.ndarray)
             and (counts.dtype, counts.shape) == (np.int64, (len(self.categories),))
@@ -71,8 +74,9 @@ class Column:
         if self.role == "boolean" and value in (0, 1, UNSEEN):
             return ("no", "yes", "a new value")[int(value)] if self.decimals else f"{value:.0f}"
         if self.role == "time" and -6e10 < value < 2.5e11:
-            shown = (EPOCH + datetime.timedelta(seconds=round(value))).strftime(_CLOCK_FORMATS[self.clock])
-            return shown if self.clock == "date" else shown.removesuffix(":00") + " UTC" * (self.clock == "utc")
+            moment = EPOCH + datetime.timedelta(seconds=round(value))
+            shown = moment.strftime(_CLOCK_FORMATS[self.clock])
+            return shown if self.clock == "date" else shown.removesuffix(":00") + self._zone_at(moment)
         if self.offset and math.isfinite(value):
             return str(self.offset + round(value))
         if self.percent:
@@ -81,6 +85,11 @@ class Column:
         if self.decimals >= 0 and abs(value) < 1e15 and abs(round(value, self.decimals) - value) <= abs(value) / 200:
             return f"{value + 0.0:{',' if abs(value) >= 1e4 else ''}.{self.decimals}f}"
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 10 else f"{value:.4g}"
+
+    def _zone_at(self, moment: datetime.datetime) -> str:
+        """As in " UTC+02:00", since the cell itself may have had another offset."""
+        offset = time_zone(self.zone).utcoffset(moment) if self.zone else None
+        return "" if offset is None else f" {datetime.timezone(offset)}"
 
     @functools.cached_property
     def codes(self) -> dict[str, float]:
@@ -104,10 +113,10 @@ class Column:
             raise OddrowError(f"{table.name}, column {quoted(cells.name)}: cannot read {dtype} as a {self.role}")
         if self.role == "category":
             return self._read_categories(cells)
-        if dtype.is_temporal():
-            parsed = parse_times(table, cells) if self.role == "time" else cells.clear(len(cells)).cast(pl.Float64)
-        elif self.role == "time":
+        if self.role == "time":
             parsed = self._read_times(table, cells, trained)
+        elif dtype.is_temporal():
+            parsed = cells.clear(len(cells)).cast(pl.Float64)
         elif self.role == "boolean" and dtype == pl.String:
             return plain if plain is not None and is_complete(cells, plain) else self._read_booleans(cells)
         else:
@@ -155,17 +164,22 @@ class Column:
             return UNSEEN
 
     def _read_times(self, table: Table, cells: pl.Series, trained: str) -> pl.Series:
-        numbers = cells.cast(pl.Float64, strict=False)
-        if is_complete(cells, numbers):
-            return _counted_times(numbers)
-        if is_complete(cells, parsed := parse_times(table, cells, trained)):
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return self._counted_times(cells.cast(pl.Float64))
+        if cells.dtype == pl.String and cells.head(1).cast(pl.Float64, strict=False).count():
+            numbers = cells.cast(pl.Float64, strict=False)
+            if is_complete(cells, numbers):
+                return self._counted_times(numbers)
+        if is_complete(cells, parsed := on_clock(cells, parse_times(table, cells, trained), self.zone)):
             return parsed
         numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        return parsed.fill_null(_counted_times(numbers))
+        return parsed.fill_null(self._counted_times(numbers))
 
-
-def _counted_times(numbers: pl.Series) -> pl.Series:
-    return pl.Series(numbers.name, times_from_numbers(numbers.to_numpy()), nan_to_null=True)
+    def _counted_times(self, numbers: pl.Series) -> pl.Series:
+        seconds = times_from_numbers(counts := numbers.to_numpy())
+        if self.zone:
+            seconds += np.where(counts >= LEAST_EPOCH_COUNT, offsets(seconds, self.zone), 0)
+        return pl.Series(numbers.name, seconds, nan_to_null=True)
 
 
 def unread(cells: pl.Series, parsed: pl.Series) -> list[Any]:

@@ -30,6 +30,7 @@ from oddrow.tables.words import (
     looks_like_value,
     name_key,
 )
+from oddrow.tables.zones import find_zone, on_clock
 
 MAX_CATEGORIES = 100_000
 _REGIONS = ("emea", "apac", "latam", "anz", "mena", "row")
@@ -37,7 +38,6 @@ _PLACE = re.compile("country|region|continent")
 _FEW = 20  # distinct values that can only be kinds of thing; also the rows a key must average to be one
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
 _PERSONAL_CELL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+")
-_OFFSET = re.compile(r":[\d.]+ ?[+-]\d\d(?::?\d\d)?\s*$")
 _DURATION = re.compile(r"(?!.*(?:date|stamp))(?:.+time.*|time.+)")  # response time, time spent
 
 _Cells = TypeVar("_Cells", pl.Series, np.ndarray)
@@ -185,17 +185,16 @@ class Evidence:
         return seconds if _RECENT[0] < low and high < _RECENT[1] and not fine else None
 
     def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = ()) -> Guess:
+        zone = find_zone(self.cells, parsed.to_numpy())
+        parsed = on_clock(self.cells, parsed, zone)
         seconds = parsed.to_numpy()
         if not len(seconds := seconds[~np.isnan(seconds)]):
             return self._empty()
         of_day = seconds.min() >= -DAY and seconds.max() <= 2 * DAY
-        clock = (
-            "time" if of_day else "date" if _is_whole(seconds[:HEAD_ROWS] / DAY) and _is_whole(seconds / DAY) else ""
-        )
+        of_days = _is_whole(seconds[:HEAD_ROWS] / DAY) and _is_whole(seconds / DAY)
+        clock = "time" if of_day else "date" if of_days else "datetime"
         order = stated_order(self.table) or seen_convention(self.table, parsed.name, DATE_ORDER)
-        zoned = _OFFSET.search(str(self.cells.drop_nulls()[0]))
-        clock = clock or ("utc" if zoned else "datetime")
-        return Column(self.name, "time", clock=clock, convention=order, placeholders=placeholders), parsed
+        return Column(self.name, "time", clock=clock, zone=zone, convention=order, placeholders=placeholders), parsed
 
     def _empty(self) -> Guess:
         return Column(self.name, "category"), None

@@ -18,14 +18,15 @@ from oddrow.tables.frames import records_table
 from oddrow.tables.numbers import cast_plain
 from oddrow.tables.table import ArrayTable, Table
 from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.times import LEAST_EPOCH_COUNT
 from oddrow.tables.words import name_key
+from oddrow.tables.zones import time_zone
 
 UNUSED_ROLES = ("identifier", "entity", "text", "label", "ignored")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.([0-9]+))?(?:[eE][+-]?[0-9]+)?")
 _ISO_TIME = re.compile(
     r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
 )
-_EPOCH_IN_UTC = EPOCH.replace(tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
 
@@ -175,7 +176,7 @@ def _ordinary_value(column: Column, cell: Any, record: Mapping[str, Any]) -> flo
             return code
         return column.code(cell) if type(cell) in (str, int, float, bool) else None
     if column.role == "time":
-        return _ordinary_time(cell)
+        return _ordinary_time(cell, column.zone)
     if type(cell) is int and abs(cell) < 2**64:
         return float(cell - column.offset)
     if column.offset:
@@ -193,8 +194,8 @@ def _commas(column: Column, record: Mapping[str, Any]) -> bool:
     return column.convention == "," or any(type(cell) is str and "," in cell for cell in record.values())
 
 
-def _ordinary_time(cell: Any) -> float | None:
-    if type(cell) in (int, float) and 1e8 <= cell < 1e14:
+def _ordinary_time(cell: Any, zone: str) -> float | None:
+    if type(cell) in (int, float) and LEAST_EPOCH_COUNT <= cell < 1e14 and not zone:
         return float(cell) if cell < 1e11 else cell / 1e3
     if type(cell) is datetime.date:
         cell = cell.isoformat()
@@ -204,7 +205,10 @@ def _ordinary_time(cell: Any) -> float | None:
         except ValueError:
             return None
     if isinstance(cell, datetime.datetime) and cell == cell:  # pandas' NaT is a datetime that equals nothing
-        return (cell - (_EPOCH_IN_UTC if cell.tzinfo else EPOCH)) // _MICROSECOND / 1e6
+        if not cell.tzinfo:
+            return (cell - EPOCH) // _MICROSECOND / 1e6
+        offset = (cell.astimezone(time_zone(zone)) if zone else cell).utcoffset() or datetime.timedelta()
+        return (cell - EPOCH.replace(tzinfo=datetime.UTC)) // _MICROSECOND / 1e6 + offset.total_seconds()
     return None
 
 

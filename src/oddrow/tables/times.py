@@ -1,4 +1,4 @@
-"""Dates and times as people and programs write them, as seconds since 1970 in UTC."""
+"""Dates and times as people and programs write them, as seconds since 1970: in UTC if they name a zone."""
 
 import numpy as np
 import polars as pl
@@ -7,6 +7,7 @@ from oddrow.tables.ambiguity import Dilemma, head_votes, only, read_cells
 from oddrow.tables.table import Table
 
 DAY = 86_400
+LEAST_EPOCH_COUNT = 1e8  # smaller numbers are spreadsheet day counts, or dates such as 20240131
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
@@ -121,6 +122,6 @@ def times_from_numbers(numbers: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         compact = _days(numbers // 10_000, numbers // 100 % 100, numbers % 100) * DAY
         serial = np.round((numbers - _SPREADSHEET_1970) * DAY, 3)
-    bounds = (1, 1e5, 1e7, 1e8, 1e11, 1e14, 1e17, 1e20)
+    bounds = (1, 1e5, 1e7, LEAST_EPOCH_COUNT, 1e11, 1e14, 1e17, 1e20)
     readings = (np.nan, serial, np.nan, compact, numbers, numbers / 1e3, numbers / 1e6, numbers / 1e9)
     return np.select([numbers < bound for bound in bounds], readings, np.nan)
