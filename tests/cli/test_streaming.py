@@ -263,3 +263,12 @@ def test_progress_only_moves_forward_and_notes_come_once():
     assert list(steps) == ["Ranking big.csv", "Scoring big.csv"]
     assert all(len(shares) > 4 and shares == sorted(shares) and shares[-1] == 1 for shares in steps.values())
     assert notes == ["big.csv: skipped 2 empty lines"]
+
+
+def test_a_word_that_the_sample_missed_is_empty_as_in_a_loaded_scan(capsys, table):
+    text = table.cast({"amount": pl.String})
+    text[2899, "amount"] = "pending"
+    text.write_csv("big.csv")
+    for outcome, written in loaded_and_streamed(capsys, "scan", "big.csv", "--label", "fraud"):
+        assert "row 2900: 'pending' is not a number and counts as empty" in " ".join(outcome.err.split())
+        assert pl.read_csv(written, infer_schema=False)["amount"][2899] == "pending"

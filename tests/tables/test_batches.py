@@ -9,6 +9,7 @@ from oddrow.errors import OddrowError
 from oddrow.tables import blocks, parquet
 from oddrow.tables.reading import open_source, read_table
 from oddrow.tables.roles import fit_schema
+from oddrow.tables.sample import sample_rows
 from oddrow.tables.writing import write_batches
 from tests.tables.samples import as_csv, fitted, notes, payments, saved
 
@@ -69,12 +70,12 @@ def test_a_folder_or_pattern_of_parquet_files(tmp_path):
 
 def test_a_sample_is_uniform_and_ignores_batch_size(tmp_path, monkeypatch):
     path = saved(tmp_path, "n,x\n" + "".join(f"{row},{row % 9}.5\n" for row in range(5000)))
-    sample = open_source(path).sample(1000, seed=1)
+    sample = sample_rows(open_source(path), 1000, seed=1)
     assert sample.frame["n"].cast(int).to_list() == list(sample.row_numbers)
     assert (abs(np.bincount(sample.row_numbers // 1000) - 200) < 45).all()
     assert fit_schema(sample)[0].names == ["x"]
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 10**6)
-    assert open_source(path).sample(1000, seed=1).frame.equals(sample.frame)
+    assert sample_rows(open_source(path), 1000, seed=1).frame.equals(sample.frame)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -106,3 +107,42 @@ def test_an_interrupt_leaves_the_old_file_alone(name, tmp_path):
         write_batches(path, interrupted())
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
+def test_a_sample_learns_the_words_that_the_whole_file_would(name, tmp_path):
+    frame = payments(3000).with_columns(pl.col("online").cast(int)).cast(pl.String)
+    for row, column, word in (
+        (5, "amount", "Pending"),
+        (1700, "amount", "void"),
+        (2900, "time", "tbd"),
+        (9, "online", "x"),
+    ):
+        frame[row, column] = word
+    (frame.write_csv if "csv" in name else frame.write_parquet)(path := tmp_path / name)
+    with notes() as heard:
+        sample = sample_rows(open_source(path), 100, seed=0)
+        schema, _ = fit_schema(sample, ignore=["shop", "country"])
+    assert sample.n_rows == 104 and sample.frame.equals(frame[sample.row_numbers])
+    assert "column 'amount', row 6: 'Pending' is not a number" in "".join(heard)
+    expected = fit_schema(read_table(path), ignore=["shop", "country"])[1]
+    assert_array_equal(np.vstack([schema.values(batch) for batch in open_source(path).batches()]), expected)
+
+
+@pytest.mark.parametrize("group_rows", [10, 700, 10_000])
+def test_parquet_is_read_about_once_whatever_its_row_groups(group_rows, tmp_path, monkeypatch):
+    frame = payments(2000).with_columns(
+        pl.col("shop").cast(pl.Categorical), pair=pl.struct("items", "online"), list=pl.concat_list("items")
+    )
+    frame.write_parquet(tmp_path / "rows.parquet", row_group_size=group_rows)
+    starts, whole_slice = [], pl.LazyFrame.slice
+
+    def counted(scan, start, length):
+        starts.extend([start] * len(scan.collect_schema()))
+        return whole_slice(scan, start, length)
+
+    source = open_source(tmp_path / "rows.parquet")
+    monkeypatch.setattr(pl.LazyFrame, "slice", counted)
+    batches = list(source.frames())
+    assert pl.concat(batches).equals(frame) and max(map(len, batches)) < 50
+    assert np.bincount(np.array(starts) // group_rows).max() <= parquet.MOST_READINGS * frame.width

@@ -246,3 +246,23 @@ def test_a_file_that_changes_is_not_mixed_with_its_old_scores(tmp_path):
     saved(tmp_path, CLEAN[:-100])
     with pytest.raises(OddrowError, match="changed while"):
         table.cells()
+
+
+@pytest.mark.parametrize(("name", "expected"), [("amount", "amount"), (None, "x0")])
+def test_a_series_is_a_table_of_one_column(name, expected):
+    import pandas as pd
+
+    added = pl.DataFrame({"score": [1, 2]})
+    result = read_table(pd.Series([1.5, 2.5], ["a", "b"], name=name)).native(added, with_input=True)
+    assert result.to_dict() == {expected: {"a": 1.5, "b": 2.5}, "score": {"a": 1, "b": 2}}
+    assert read_table(pl.Series(name, [1.5, 2.5])).frame.equals(pl.DataFrame({expected: [1.5, 2.5]}))
+
+
+def test_zstandard_is_read_and_a_cut_one_refused(trained, tmp_path):
+    import pyarrow as pa
+
+    packed = pa.compress(CLEAN.encode("cp1252"), "zstd", asbytes=True)
+    assert_array_equal(trained[0].values(read_table(saved(tmp_path, packed))), trained[1])
+    for damaged in packed[:-20], packed[:4] + bytes(range(200, 256)):
+        with pytest.raises(OddrowError, match="check that it is whole"):
+            read_table(saved(tmp_path, damaged))

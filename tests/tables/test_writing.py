@@ -146,3 +146,22 @@ def test_lines_copied_from_batches_equal_cells_joined_again(tmp_path, monkeypatc
     write_batches(tmp_path / "parts.csv", ((one, reasons.slice(one.first_row, one.n_rows)) for one in batches))
     assert any(one.lines for one in batches)
     assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
+def test_python_gets_times_and_booleans_typed_but_files_keep_their_spelling(tmp_path):
+    moment = datetime.datetime(2024, 1, 31, 14, 5, 0, 250_001)
+    typed = {
+        "31.01.2024": moment.date(),
+        "2024-01-31 14:05:00.250001": moment,
+        "2024-01-31T16:05:00.250001+02:00": moment.replace(tzinfo=datetime.UTC),
+        "2:05 PM": datetime.time(14, 5),
+        "Yes": True,
+        "FALSE": False,
+    }
+    kept = ["01/02/2024", "2024-01-31 14:05:00.123456789", "2024-01-31 14:05 EST", "F", "1.2.10"]
+    cells = [*typed, *kept]
+    rows = [[f"v{place}" for place in range(len(cells) + 1)], [*cells, "2024-01-31"], [""] * len(cells) + ["soon"]]
+    source = saved(tmp_path, "".join(",".join(row) + "\n" for row in [*rows, rows[1], rows[1]]))
+    result = read_table(source).native(pl.DataFrame({"score": range(4)}), with_input=True)
+    assert result.row(0) == (*typed.values(), *kept, "2024-01-31", 0) and result.row(1)[-3:] == (None, "soon", 1)
+    assert pl.read_parquet(written(source, tmp_path / "out.parquet")).row(0)[: len(cells)] == tuple(cells)

@@ -1,12 +1,8 @@
 """A file's scores, kept on disk so that its k-th highest is found exactly in bounded memory."""
 
-import contextlib
-import tempfile
-from collections.abc import Iterator
-
 import numpy as np
 
-from oddrow.errors import OddrowError
+from oddrow.tables.scratch import ScratchFile
 
 _CHUNK_ROWS = 2**20
 _DIGIT_BITS = 16
@@ -14,22 +10,18 @@ _SIGN = np.uint64(1 << 63)
 
 
 class ScoreSpool:
-    """Eight bytes a row, in a temporary file that has no name and so cannot outlive the process."""
+    """Eight bytes a row."""
 
     def __init__(self) -> None:
         self.n_rows = 0
-        with _explaining():
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = ScratchFile("the scores")
 
     def append(self, scores: np.ndarray) -> None:
-        with _explaining():
-            self._file.write(np.ascontiguousarray(scores, np.float64).data)
-            self._file.flush()
+        self._file.append(np.ascontiguousarray(scores, np.float64).data)
         self.n_rows += len(scores)
 
     def read(self, start: int, count: int) -> np.ndarray:
-        self._file.seek(8 * start)
-        return np.frombuffer(self._file.read(8 * count), np.float64)
+        return np.frombuffer(self._file.read(8 * start, 8 * count), np.float64)
 
     def highest(self, rank: int) -> tuple[float, int]:
         """The ``rank``-th highest score, counted from 1, and how many rows score at least that.
@@ -51,21 +43,10 @@ class ScoreSpool:
         return float((key ^ _SIGN if key & _SIGN else ~key).view(np.float64)), above + equal
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):  # scores that a full disk refused are no longer wanted
-            self._file.close()
+        self._file.close()
 
 
 def _ordered_bits(scores: np.ndarray) -> np.ndarray:
     """Unsigned integers in the same order as the scores."""
     bits = (scores + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
     return np.where(scores < 0, ~bits, bits | _SIGN)
-
-
-@contextlib.contextmanager
-def _explaining() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OddrowError(
-            f"cannot keep the scores in the temporary folder: {error.strerror}; free some room, or set TMPDIR"
-        ) from error

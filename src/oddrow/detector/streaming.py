@@ -23,6 +23,7 @@ from oddrow.errors import OddrowError
 from oddrow.evaluation.thresholds import ONE_KIND_OF_LABEL, anomalies_for_tpr
 from oddrow.runtime.progress import Listener, listener, listening
 from oddrow.tables.limits import usable_memory
+from oddrow.tables.sample import sample_rows
 from oddrow.tables.source import Source
 from oddrow.tables.table import Table
 
@@ -43,7 +44,7 @@ def prepare_source(source: Source, options: FitOptions, keep_text: bool) -> Trai
         _require_room([source], f"exact {options.method}", remedy, neighbours * _NEIGHBOUR_BYTES)
     elif _loaded_bytes(source) > min(LOADED_BYTES, usable_memory() // 4):
         n_rows = max(training_rows(source.memory_estimate() / source.row_estimate()), settings.get("sample_size", 0))
-        sample = source.sample(n_rows, int(options.seed))
+        sample = sample_rows(source, n_rows, int(options.seed))
         # The cut is found on the whole file: a sample may hold none of its few anomalies.
         return prepare(sample, replace(options, cut=CutRequest()))
     return prepare(source.read(keep_text), options)

@@ -4,9 +4,11 @@ import bz2
 import codecs
 import contextlib
 import gzip
+import importlib
 import io
 import logging
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,6 +21,7 @@ from oddrow.tables.source import reading
 from oddrow.tables.terminal import quoted
 
 BLOCK_BYTES = 8 * 2**20
+_ZSTD_START = b"\x28\xb5\x2f\xfd"
 _USUAL_ENCODINGS = ("utf-8", "windows-1252", "utf-16le", "utf-16be")  # the last two only by a byte-order mark
 
 # Without a handler, Python prints the decoder's own warning beside our message.
@@ -33,12 +36,8 @@ def _only_member(file: Any) -> Any:
     return archive.open(members[0])
 
 
-def _zstandard(file: Any) -> Any:
-    try:
-        from compression import zstd  # type: ignore[import-not-found, unused-ignore]
-    except ImportError:
-        raise OSError("Zstandard needs Python 3.14, so unpack it with zstd -d") from None
-    return zstd.open(file)
+def _zstd() -> Any:
+    return importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 _UNPACKERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
@@ -46,7 +45,7 @@ _UNPACKERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ",): lzma.open,
     (b"PK\x03\x04",): _only_member,
-    (b"\x28\xb5\x2f\xfd",): _zstandard,
+    (_ZSTD_START,): lambda file: _zstd().open(file),
 }
 
 
@@ -86,7 +85,8 @@ class TextFile:
     @contextlib.contextmanager
     def opened(self) -> Iterator[tuple[IO[bytes], Callable[[int], bytes]]]:
         """The file on disk, and a function that reads on in its unpacked content."""
-        errors = (zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+        errors = [zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError]
+        errors += [_zstd().ZstdError] if self.start.startswith(_ZSTD_START) else []
         with reading(self.name, "text", *errors), self.path.open("rb") as file:
             stream = self.unpack(file) if self.unpack else file
             if not self.encoding:

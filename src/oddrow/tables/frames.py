@@ -13,6 +13,7 @@ from oddrow.tables.limits import check_fits
 from oddrow.tables.table import ArrayTable, Origin, ReadOptions, Table
 
 _NAME = "the table"
+_UNNAMED = "x0"  # as the only column of an array is called
 
 
 class PandasTable(Table):
@@ -44,9 +45,13 @@ class ArrowTable(Table):
 
 
 def memory_table(data: Any, options: ReadOptions) -> Table:
-    """Wrap a frame, an array, a dict of columns, one record or a list of records or rows."""
+    """Wrap a frame, a series, an array, a dict of columns, one record or a list of records or rows."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
+    if isinstance(data, pl.Series):
+        data = data.to_frame(data.name or _UNNAMED)
+    elif _is_from("pandas", data, "Series"):
+        data = data.to_frame(_UNNAMED if data.name is None else data.name)
     if isinstance(data, pl.DataFrame):
         return _table(Table, data.columns, data.get_columns(), options)
     if _is_from("pandas", data, "DataFrame"):

@@ -23,10 +23,10 @@ from oddrow.tables.words import (
     BLANKS,
     LABEL_HINTS,
     NO_VALUE,
-    TRUTH,
     Hint,
     category_key,
     fold,
+    is_yes_or_no,
     looks_like_value,
     name_key,
 )
@@ -112,9 +112,10 @@ class Evidence:
         if len(words) > _FEW and not self.role:
             return None
         Column(self.name, role, placeholders=words).require_read(self.table, self.cells, parsed)
+        more = f", as do {n_strangers - 1:,} more cells" if self.table.is_whole else ", as do other cells"
         progress.listener().note(
             f"{self.table.where(self.cells.name, strangers.arg_max() or 0)}: {quoted(others[0])} is not a {role} and "
-            "counts as empty" + (f", as do {n_strangers - 1:,} more cells" if n_strangers > 1 else "")
+            f"counts as empty{more if n_strangers > 1 else ''}"
         )
         return words
 
@@ -212,8 +213,7 @@ class Evidence:
             return Unused(self.name, "entity" if named else one_off.role, "too many different values")
         column = self._category()
         distinct, filled = len(column.categories), int(column.counts.sum())
-        keys = set(map(category_key, column.categories[:10]))
-        if keys and keys <= TRUTH.keys() and keys != {"f"} and keys != {"n"} and keys != {"t"}:
+        if is_yes_or_no(set(map(category_key, column.categories[:10]))):
             return Column(self.name, "boolean")
         if distinct == filled >= (2 if self.hint == "owner" else 8) or (self.hint == "key" and distinct > filled / 2):
             return one_off

@@ -1,5 +1,7 @@
 """One Parquet file, or several with the same columns."""
 
+import contextlib
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,11 +9,13 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.tables.limits import check_fits
+from oddrow.tables.scratch import ScratchFile
 from oddrow.tables.source import Source, no_rows, reading
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Table
 from oddrow.tables.terminal import quoted
 
 BATCH_BYTES = 48 * 2**20
+MOST_READINGS = 8  # Polars reads a whole row group from disk for each slice of it, though it decodes only the slice
 
 
 class ParquetSource(Source):
@@ -46,8 +50,22 @@ class ParquetSource(Source):
         with reading(self.name, "Parquet"):
             # Polars' own batches decode whole row groups, several ahead: over a gigabyte for a wide file from pandas.
             for scan, height in zip(self.scans, self.heights, strict=True):
-                for start in range(0, height, batch_rows):
-                    yield scan.slice(start, batch_rows).collect()
+                start = 0
+                for group in self._long_groups(scan, height, MOST_READINGS * batch_rows):
+                    yield from _slices(scan, range(start, group.start), batch_rows)
+                    yield from _by_way_of_disk(scan, group, batch_rows)
+                    start = group.stop
+                yield from _slices(scan, range(start, height), batch_rows)
+
+    def _long_groups(self, scan: pl.LazyFrame, height: int, most_rows: int) -> Iterator[range]:
+        """The row groups with more rows than that. Polars tells of them only by the parts in which a column comes."""
+        if height > most_rows:
+            assert self.origin.head is not None
+            lightest = min(self.origin.head, key=pl.Series.estimated_size).name
+            start = 0
+            for length in list(map(len, scan.select(pl.selectors.by_name(lightest)).collect_batches())):
+                if len(group := range(start, start := start + length)) > most_rows:
+                    yield group
 
     def read(self, keep_text: bool = False) -> Table:
         if not self.n_rows:
@@ -55,3 +73,24 @@ class ParquetSource(Source):
         check_fits(self.name, self.memory_estimate())
         with reading(self.name, "Parquet"):
             return Table(pl.concat(self.scans).collect(), self.origin)
+
+
+def _slices(scan: pl.LazyFrame, rows: range, batch_rows: int) -> Iterator[pl.DataFrame]:
+    for start in rows[::batch_rows]:
+        yield scan.slice(start, min(batch_rows, rows.stop - start)).collect()
+
+
+def _by_way_of_disk(scan: pl.LazyFrame, group: range, batch_rows: int) -> Iterator[pl.DataFrame]:
+    """Decode a row group once, a few columns at a time, and put its batches together from the pieces."""
+    width = len(scan.collect_schema())
+    step = max(1, width * batch_rows // len(group))
+    with contextlib.closing(ScratchFile("a large row group")) as scratch:
+
+        def stored(first: int) -> list[tuple[int, int]]:
+            some = scan.select(pl.nth(range(first, min(width, first + step)))).slice(group.start, len(group))
+            return [
+                scratch.append(piece.write_ipc(None).getbuffer()) for piece in some.collect().iter_slices(batch_rows)
+            ]
+
+        for pieces in zip(*map(stored, range(0, width, step)), strict=True):
+            yield pl.DataFrame([cells for piece in pieces for cells in pl.read_ipc(io.BytesIO(scratch.read(*piece)))])

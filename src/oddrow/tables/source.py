@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
@@ -70,28 +69,6 @@ class Source(abc.ABC):
             yield self.table_type(frame, self.origin, row_numbers=rows, whole=self.frames, lines=lines)
             progress.listener().advance(f"Reading {self.name}", done, max(total, done + 1))
         progress.listener().advance(f"Reading {self.name}", done, done)
-
-    def sample(self, n_rows: int, seed: int) -> Table:
-        """A uniform sample of the whole file in file order, the same however the file divides into batches."""
-        random = np.random.default_rng(seed)
-        parts: list[pl.DataFrame] = []
-        draws, numbers, bar = np.zeros(0), np.zeros(0, np.int64), 1.0
-
-        def keep_lowest() -> None:
-            nonlocal parts, draws, numbers, bar
-            kept = np.sort(np.argsort(draws)[:n_rows])
-            parts, draws, numbers = [compact(pl.concat(parts)[kept])], draws[kept], numbers[kept]
-            bar = draws.max() if len(draws) == n_rows else 1.0
-
-        for batch in self.batches():
-            drawn = random.random(batch.n_rows)
-            rows = np.flatnonzero(drawn < bar)
-            parts.append(compact(batch.frame[rows]))
-            draws, numbers = np.append(draws, drawn[rows]), np.append(numbers, rows + batch.first_row)
-            if len(draws) > 1.5 * n_rows:
-                keep_lowest()
-        keep_lowest()
-        return self.table_type(parts[0], self.origin, row_numbers=numbers, whole=self.frames)
 
     def _filled_parts(self) -> Iterator[tuple[pl.DataFrame, bytes | None]]:
         any_rows = False

@@ -191,7 +191,7 @@ class Table:
 
     def native(self, frame: pl.DataFrame, with_input: bool = False) -> Any:
         """``frame`` in the caller's kind of table, after the caller's own columns if ``with_input``."""
-        return self.typed_output(frame) if with_input else frame
+        return self.output(frame) if with_input else frame
 
 
 class ArrayTable(Table):

@@ -72,6 +72,11 @@ def category_key(cell: object) -> str:
     return "".join(number.groups("")) if number else key
 
 
+def is_yes_or_no(keys: set[str]) -> bool:
+    """Whether a column's folded cells are truth values. A lone F, N or T more likely stands for something else."""
+    return keys <= TRUTH.keys() and keys not in (set(), {"f"}, {"n"}, {"t"})
+
+
 def looks_like_value(cell: str) -> bool:
     """A cheap first test of whether a cell could be a number or a time."""
     return len(cell) < 100 and _VALUE.fullmatch(fold(cell)) is not None
