@@ -146,3 +146,23 @@ def test_parquet_is_read_about_once_whatever_its_row_groups(group_rows, tmp_path
     batches = list(source.frames())
     assert pl.concat(batches).equals(frame) and max(map(len, batches)) < 50
     assert np.bincount(np.array(starts) // group_rows).max() <= parquet.MOST_READINGS * frame.width
+
+
+@pytest.mark.parametrize(("name", "line_end"), [("out.csv", "\r\n"), ("out.parquet", "\n")])
+@pytest.mark.parametrize("late", ["1e3", "", " 5", "NA", "$5", '"1,200.5"', "0012"])
+def test_numbers_parsed_while_splitting_change_nothing(name, late, line_end, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddrow.tables.delimited.HEAD_ROWS", 100)
+    frame = FRAME.drop("shop").cast({"amount": pl.String})
+    frame[250, "amount"] = "LATE"
+    schema, _ = fitted(frame.head(200))
+    path = saved(tmp_path, as_csv(frame).replace("LATE", late).replace("\n", line_end))
+    source = open_source(path)
+    parsed, plain = list(source.batches(schema.plain_numbers(source.origin))), list(open_source(path).batches())
+    assert parsed[1].frame["amount"].dtype == pl.Float64 and plain[1].frame["amount"].dtype == pl.String
+    for place, batches in enumerate([parsed, plain]):
+        values = [pl.DataFrame(schema.values(batch), orient="row") for batch in batches]
+        write_batches(tmp_path / f"{place}-{name}", zip(batches, values, strict=True))
+    first, second = (read_table(tmp_path / f"{place}-{name}").cells() for place in (0, 1))
+    assert first.equals(second)
+    for one, other in zip(parsed, plain, strict=True):
+        assert one.cells([3, 0, 3]).equals(other.cells([3, 0, 3])) and one.cells([]).equals(other.cells([]))

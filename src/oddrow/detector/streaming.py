@@ -95,7 +95,7 @@ def stream_scans(
         elif request:
             spool = stack.enter_context(contextlib.closing(ScoreSpool()))
             cut = _find_cut(detector, source, request, labels, spool)
-        for batch in _read_ahead(source, f"Scoring {source.name}"):
+        for batch in _read_ahead(source, detector, f"Scoring {source.name}"):
             with listening(_NotesOnly(listener())):
                 values, known = detector.layout.values(batch), labels.read(batch) if labels else None
                 scores = spool.read(batch.first_row, batch.n_rows) if spool else detector.model.score(values)
@@ -110,7 +110,7 @@ def _find_cut(
     """Score every row into the spool, and find the threshold."""
     any_normal = False
     with contextlib.closing(ScoreSpool()) as anomalies:
-        for batch in _read_ahead(source, f"Ranking {source.name}"):
+        for batch in _read_ahead(source, detector, f"Ranking {source.name}"):
             with listening(_NotesOnly(listener())):
                 scan = scan_table(detector, batch)
             spool.append(scan.scores)
@@ -127,9 +127,10 @@ def _find_cut(
         return request.cut_at(anomalies.highest(anomalies_for_tpr(anomalies.n_rows, request.tpr))[0])
 
 
-def _read_ahead(source: Source, task: str) -> Iterator[Table]:
+def _read_ahead(source: Source, detector: FittedDetector, task: str) -> Iterator[Table]:
     """The batches, each read while the one before is worked on. Notes and progress stay on the caller's thread."""
-    batches, heard, total = source.batches(), _Recorder(), source.row_estimate()
+    batches = source.batches(detector.schema.plain_numbers(source.origin))
+    heard, total = _Recorder(), source.row_estimate()
 
     def read() -> Table | None:
         with listening(heard):

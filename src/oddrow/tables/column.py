@@ -166,7 +166,7 @@ class Column:
     def _read_times(self, table: Table, cells: pl.Series, trained: str) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return self._counted_times(cells.cast(pl.Float64))
-        if cells.dtype == pl.String and cells.head(1).cast(pl.Float64, strict=False).count():
+        if cells.dtype == pl.String and cells.drop_nulls().head(1).cast(pl.Float64, strict=False).count():
             numbers = cells.cast(pl.Float64, strict=False)
             if is_complete(cells, numbers):
                 return self._counted_times(numbers)

@@ -6,11 +6,12 @@ library's reader takes over any block that is irregular, and either reads it or 
 
 import codecs
 import csv
+import functools
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,9 @@ from oddrow.tables.blocks import TextFile
 from oddrow.tables.dialect import bad_quotes, find_separator, first_rows, is_spaced
 from oddrow.tables.layout import LAYOUT_ROWS, find_layout
 from oddrow.tables.limits import MAX_CELL_BYTES, check_fits, oversized
+from oddrow.tables.marks import count, field_counts, has_long_line, is_bare, is_mostly_empty
 from oddrow.tables.numbers import assumed_mark
-from oddrow.tables.source import Source, no_rows
+from oddrow.tables.source import Part, Source, no_rows
 from oddrow.tables.strays import EMPTY_LINE, announce, data_rows
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Rows, Table
 from oddrow.tables.terminal import counted, quoted
@@ -61,7 +63,7 @@ class DelimitedSource(Source):
         self.text_types = dict.fromkeys(self.origin.columns, pl.String)
 
         body = block[self.skipped_bytes :]
-        head, _ = self._split(body, self.skipped_lines, Counter(), is_last)
+        head = self._split(body, self.skipped_lines, Counter(), is_last).frame
         self.origin.head = head.head(HEAD_ROWS)
         self.n_rows = int(max(1, head.height) / self.file.share_read)
 
@@ -69,7 +71,7 @@ class DelimitedSource(Source):
         """Enough of the file to find its layout and judge its size: more of one that is wide or packed."""
         for size in _HEAD_BYTES[bool(self.file.unpack) :]:
             block, is_last = next(self.file.blocks(size))
-            if is_last or _count(block, "\n") > LAYOUT_ROWS:
+            if is_last or count(block, "\n") > LAYOUT_ROWS:
                 break
         return block, is_last
 
@@ -77,17 +79,38 @@ class DelimitedSource(Source):
         return self.n_rows
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        return (frame for frame, _ in self.parts())
+        return (part.frame for part in self.parts())
 
-    def parts(self) -> Iterator[tuple[pl.DataFrame, bytes | None]]:
+    def parts(self, numbers: Collection[str] = ()) -> Iterator[Part]:
         self._require_unchanged()
         skipped: Counter[str] = Counter()
         line = self.skipped_lines
+        parsed = dict.fromkeys(set(numbers).intersection(self._plain_columns), pl.Float64) if numbers else {}
         for block, is_last in self._bodies():
-            frame, is_plain = self._split(block, line, skipped, is_last)
-            yield frame, block if is_plain else None
-            line += _count(block, "\n")
+            part = None
+            if parsed and is_bare(block) and not (part := self._parse(block, self.text_types | parsed, is_last)):
+                parsed = {}  # later blocks are likely to fail too, and each would be split twice
+            yield (part := part or self._split(block, line, skipped, is_last))
+            line += part.frame.height if part.lines else count(block, "\n")
         self._announce(skipped)
+
+    def _parse(self, block: bytes, types: dict, is_last: bool) -> Part | None:
+        """A block without quotes, its numbers parsed as it is split. None unless each line is a row that fits."""
+        if (frame := self._regular(block, types)) is None:
+            return None
+        keep, _ = data_rows(frame, self.origin.headers, is_last)
+        if not (keep.all() and self._all_full(frame, block, lambda: [block], keep)) or has_long_line(block):
+            return None
+        return Part(frame, block, functools.partial(self._lines_as_text, block))
+
+    def _lines_as_text(self, block: bytes, wanted: Rows | None) -> pl.DataFrame:
+        if wanted is None:
+            return self._polars(block, self.text_types)
+        return self._text_of(pl.read_lines(block).to_series().gather(np.asarray(wanted, np.int64)))
+
+    def _text_of(self, lines: pl.Series) -> pl.DataFrame:
+        # The empty first line keeps Polars from taking the start of a cell for a byte-order mark or a packed file.
+        return self._polars("\n".join(["", *lines, ""]).encode(), self.text_types)[1:]
 
     def _bodies(self) -> Iterator[tuple[bytes, bool]]:
         skip = self.skipped_bytes
@@ -106,17 +129,18 @@ class DelimitedSource(Source):
         assert head is not None
         if file.unpack or file.found_encoding != "utf-8" or self.spaced or not head.height:
             return super().read()
-        if head.width > _WIDE and _is_mostly_empty(np.memmap(file.path, mode="r").data, head.width):
+        body = np.memmap(file.path, mode="r").data[self.skipped_bytes :]
+        if head.width > _WIDE and is_mostly_empty(body, head.width):
             return super().read()
         check_fits(self.name, self.memory_estimate())
-        numbers = {} if keep_text else dict.fromkeys(self._plain_columns(head), pl.Float64)
+        numbers = {} if keep_text else dict.fromkeys(self._plain_columns, pl.Float64)
         try:
             frame = self._polars(file.path, self.text_types | numbers, self.skipped_lines)
         except _FROM_POLARS:
             return super().read()
         keep, skipped = data_rows(frame, self.origin.headers, is_last=True)
         if frame.height < head.height or not self._all_full(
-            frame, lambda: (block for block, _ in self._bodies()), keep
+            frame, body, lambda: (block for block, _ in self._bodies()), keep
         ):
             return super().read()
         self._check_cell_sizes(frame)
@@ -127,9 +151,11 @@ class DelimitedSource(Source):
         reread = (lambda wanted: self._text(places, len(keep), wanted)) if numbers else None
         return TextTable(frame if keep.all() else frame.filter(keep), self.origin, reread=reread)
 
-    def _plain_columns(self, head: pl.DataFrame) -> list[str]:
+    @functools.cached_property
+    def _plain_columns(self) -> list[str]:
         """The columns whose first cells are plain quantities. Polars then checks every cell as it parses."""
-        if assumed_mark(Table(head, self.origin)) != ".":
+        head = self.origin.head
+        if head is None or not head.height or assumed_mark(Table(head, self.origin)) != ".":
             return []
         cells = pl.concat(head.get_columns())
         fits = cells.cast(pl.Float64, strict=False).is_not_null() & ~cells.str.contains(_NOT_A_QUANTITY)
@@ -137,15 +163,16 @@ class DelimitedSource(Source):
         plain = np.flatnonzero((parsed | empty).all(axis=1) & parsed.any(axis=1))
         return [name for name in map(head.columns.__getitem__, plain) if name_hint(name) not in LABEL_HINTS]
 
-    def _all_full(self, frame: pl.DataFrame, blocks: Callable[[], Iterable[bytes]], keep: np.ndarray) -> bool:
+    def _all_full(
+        self, frame: pl.DataFrame, text: bytes | memoryview, blocks: Callable[[], Iterable[bytes]], keep: np.ndarray
+    ) -> bool:
         """Whether each kept row had all its fields. Only one that ends in an empty cell can have been padded."""
         if not (frame.to_series(frame.width - 1).is_null().to_numpy() & keep).any():
             return True
         # Polars refuses a line with too many fields, so without quotes the right total shows that none has too few.
-        totals = np.sum([(_count(block, self.separator), b'"' in block) for block in blocks()], axis=0)
-        if tuple(totals) == (frame.height * (frame.width - 1), 0):
+        if count(text, self.separator) == frame.height * (frame.width - 1) and not count(text, '"'):
             return True
-        counts = np.concatenate([self._field_counts(block) for block in blocks()])
+        counts = np.concatenate([field_counts(block, self.separator) for block in blocks()])
         return len(counts) == len(keep) and bool((counts[keep] == frame.width).all())
 
     def _text(self, places: np.ndarray, n_lines: int, wanted: Rows | None) -> pl.DataFrame:
@@ -158,8 +185,7 @@ class DelimitedSource(Source):
             scan = pl.scan_lines(path, row_index_name="number", glob=False)
             lines = scan.filter(pl.col("number").is_in(numbers.tolist())).collect()["line"]
             if len(lines) < len(numbers):
-                frame = self._polars("\n".join(["", *lines, ""]).encode(), self.text_types)
-                return frame[np.searchsorted(numbers, chosen + self.skipped_lines) + 1]
+                return self._text_of(lines)[np.searchsorted(numbers, chosen + self.skipped_lines)]
         frame = self._polars(path, self.text_types, self.skipped_lines)
         return frame if wanted is None and len(places) == n_lines else frame[chosen]
 
@@ -175,30 +201,30 @@ class DelimitedSource(Source):
             glob=False,
         )
 
-    def _split(
-        self, block: bytes, lines_before: int, skipped: Counter[str], is_last: bool
-    ) -> tuple[pl.DataFrame, bool]:
-        """The data rows of a block, as text, and whether the block holds nothing but their bare cells."""
-        width = len(self.text_types)
+    def _regular(self, block: bytes, types: dict) -> pl.DataFrame | None:
+        """The block as Polars splits it, if it can."""
+        if not block or (self.spaced and b'"' in block) or is_mostly_empty(block, len(types)):
+            return None
         try:
-            irregular = (self.spaced and b'"' in block) or _is_mostly_empty(block, width)
-            frame = None if irregular or not block else self._polars(block, self.text_types)
+            return self._polars(block, types)
         except _FROM_POLARS:
-            frame = None
-        if frame is not None:
+            return None
+
+    def _split(self, block: bytes, lines_before: int, skipped: Counter[str], is_last: bool) -> Part:
+        """The data rows of a block, as text."""
+        if (frame := self._regular(block, self.text_types)) is not None:
             keep, left_out = data_rows(frame, self.origin.headers, is_last)
-            if self._all_full(frame, lambda: [block], keep):
+            if self._all_full(frame, block, lambda: [block], keep):
                 skipped.update(left_out)
-                self._check_cell_sizes(frame, block)
-                if not keep.all():
-                    return frame.filter(keep), False
-                return frame, b'"' not in block and (b"\r" not in block or block.count(b"\r\n") == _count(block, "\r"))
+                if not (bare := is_bare(block)) or has_long_line(block):
+                    self._check_cell_sizes(frame)
+                return Part(frame, block if bare else None) if keep.all() else Part(frame.filter(keep))
         frame, counts, lines = self._split_slowly(block, lines_before, skipped)
         keep, left_out = data_rows(frame, self.origin.headers, is_last)
         skipped.update(left_out)
-        if (short := keep & (counts < width)).any():
+        if (short := keep & (counts < frame.width)).any():
             raise self._ragged(lines[short.argmax()], counts[short.argmax()])
-        return frame.filter(keep), False
+        return Part(frame.filter(keep))
 
     def _split_slowly(
         self, block: bytes, before: int, skipped: Counter[str]
@@ -225,12 +251,6 @@ class DelimitedSource(Source):
             raise bad_quotes(self.name, line, error) from None
         return pl.DataFrame(records, schema=self.text_types, orient="row"), np.array(counts, np.int64), lines
 
-    def _field_counts(self, block: bytes) -> np.ndarray:
-        """The number of fields in each row, from the separators, quotes and line ends alone."""
-        marks = block.translate(None, bytes(set(range(256)) - {*self.separator.encode(), *b'"\n'}))
-        marks = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b"")) + (b"\n" if block[-1:] not in b"\n" else b"")
-        return np.diff(np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n")), prepend=-1)
-
     def _ragged(self, line: int, n_fields: int) -> OddrowError:
         return OddrowError(
             f"{self.name}, line {line}: {counted(int(n_fields), 'field')} where the header has "
@@ -238,11 +258,7 @@ class DelimitedSource(Source):
             f"{quoted(self.separator)} in quotes"
         )
 
-    def _check_cell_sizes(self, frame: pl.DataFrame, block: bytes | None = None) -> None:
-        if block is not None and b'"' not in block:
-            steps = range(0, len(block) - MAX_CELL_BYTES // 2, MAX_CELL_BYTES // 2)
-            if all(block.find(b"\n", start, start + MAX_CELL_BYTES // 2) >= 0 for start in steps):
-                return  # no line is long enough
+    def _check_cell_sizes(self, frame: pl.DataFrame) -> None:
         for longest in frame.select(pl.col(pl.String).str.len_bytes().max()):
             if (longest.item() or 0) > MAX_CELL_BYTES:
                 raise oversized(f"a cell in column {quoted(longest.name)} of {self.name}")
@@ -254,15 +270,3 @@ class DelimitedSource(Source):
 
 def _stamp(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
-
-
-def _count(block: bytes | memoryview, character: str) -> int:
-    data, step = np.frombuffer(block, np.uint8), 2**18  # a step stays in the processor's cache
-    return sum(
-        int(np.count_nonzero(data[start : start + step] == ord(character))) for start in range(0, len(data), step)
-    )
-
-
-def _is_mostly_empty(block: bytes | memoryview, width: int) -> bool:
-    """Polars pads empty lines to full width, so a flood of them would take far more memory than the file does."""
-    return _count(block, "\n") * width > 2 * len(block)

@@ -1,12 +1,13 @@
 """The guess at one column's role, from its name and all its cells. A sample only decides which test is worth making."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -209,7 +210,7 @@ class Evidence:
         one_off = Unused(self.name, "text" if wordy and not named else "identifier", "nearly all different")
         if len(sample) > HEAD_ROWS and sample.n_unique() > 0.98 * len(sample):
             return one_off
-        if len(cells) > MAX_CATEGORIES and cast(int, cells.approx_n_unique()) > MAX_CATEGORIES:
+        if len(self._tally) > MAX_CATEGORIES:
             return Unused(self.name, "entity" if named else one_off.role, "too many different values")
         column = self._category()
         distinct, filled = len(column.categories), int(column.counts.sum())
@@ -226,8 +227,12 @@ class Evidence:
             return Unused(self.name, "text", "sentences")
         return column
 
+    @functools.cached_property
+    def _tally(self) -> pl.DataFrame:
+        return self.cells.drop_nulls().rename("cell").value_counts()
+
     def _category(self) -> Column:
-        tally = self.cells.drop_nulls().rename("cell").value_counts().sort("count", "cell", descending=[True, False])
+        tally = self._tally.sort("count", "cell", descending=[True, False])
         counts: Counter[str] = Counter()
         names: dict[str, str] = {}
         for cell, count in tally.iter_rows():

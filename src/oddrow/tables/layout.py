@@ -27,7 +27,7 @@ class Layout:
 
 def find_layout(rows: list[list[str]], name: str) -> Layout:
     """Find the header among the first rows."""
-    filled = {place: count for place, row in enumerate(rows) if (count := sum(1 for cell in row if cell.strip()))}
+    filled = {place: count for place, row in enumerate(rows) if (count := len(list(filter(None, map(str.strip, row)))))}
     if not filled:
         raise OddrowError(f"{name} is empty; export it again with its header and rows")
     width = usual_width([rows[place] for place in filled])

@@ -1,6 +1,7 @@
 """Gives every column of a training table its role."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -17,6 +18,7 @@ from oddrow.tables.words import name_hint, name_order
 
 ROLES = (*USED_ROLES, "identifier", "text")
 _SAMPLE_CELLS = 200_000
+_PLAIN_START = re.compile(r"[+-]?(?:[0-9.,]+(?:e[+-]?[0-9]+)?|nan|inf|infinity)", re.IGNORECASE)
 _RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "is_anomaly", "top_column", "reason")
 
 
@@ -109,7 +111,7 @@ def _guess_rest(table: Table, chosen: Mapping[str, str], names: list[str]) -> di
             evidence[name] = Evidence(table, cells, hint, chosen.get(name, ""))
             merged |= {name} if others else set()
 
-    text = {name: (column.cells, "") for name, column in evidence.items() if column.cells.dtype == pl.String}
+    text = {name: (column.cells, "") for name, column in evidence.items() if _may_be_plain(column.cells)}
     plain = cast_plain(table, text) if text else {}
     complete = {name: plain[name] for name in simple if name in plain and is_complete(text[name][0], plain[name])}
     guesses |= _fractions(table, list(complete), complete)
@@ -117,6 +119,11 @@ def _guess_rest(table: Table, chosen: Mapping[str, str], names: list[str]) -> di
         role, values = dataclasses.replace(evidence[name], plain=plain.get(name)).guess()
         guesses[name] = dataclasses.replace(role, merged=name in merged) if isinstance(role, Column) else role, values
     return guesses
+
+
+def _may_be_plain(cells: pl.Series) -> bool:
+    """Whether this is text that starts as a column of plain numbers would. Casting any other is a wasted pass."""
+    return cells.dtype == pl.String and _PLAIN_START.fullmatch(cells[0] or "0") is not None
 
 
 def _fractions(table: Table, names: list[str], parsed: dict[str, pl.Series] | None = None) -> dict[str, Guess]:

@@ -72,7 +72,7 @@ class _Words:
 
     def missed_by(self, sample: pl.DataFrame) -> dict[int, pl.DataFrame]:
         """By their numbers, the rows that show the words which ``sample`` lacks among its numbers and times."""
-        missed = set()
+        missed: set[int] = set()
         for name, first in self._first.items():
             if name not in self._wordy and (has_digit := sample[name].str.contains(_DIGIT)).any():
                 seen = set(sample[name].filter(~has_digit).unique())

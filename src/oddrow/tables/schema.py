@@ -16,7 +16,7 @@ from oddrow.runtime.arrays import first_not_finite, read_only
 from oddrow.tables.column import EPOCH, Column
 from oddrow.tables.frames import records_table
 from oddrow.tables.numbers import cast_plain
-from oddrow.tables.table import ArrayTable, Table
+from oddrow.tables.table import ArrayTable, Origin, Table
 from oddrow.tables.terminal import counted, quoted
 from oddrow.tables.times import LEAST_EPOCH_COUNT
 from oddrow.tables.words import name_key
@@ -93,11 +93,18 @@ class Schema:
             chosen = table.matrix if names == table.columns else table.matrix[:, [table.places[n] for n in names]]
             matrix = read_only(chosen.astype(np.float64, copy=False))
         else:
-            matrix = pl.DataFrame(self._read(table, names, parsed or {})).to_numpy().astype(np.float64, copy=False)
+            matrix = self._read(table, names, parsed or {}).to_numpy().astype(np.float64, copy=False)
         if infinite := first_not_finite(matrix, allow_nan=True):
             row, place = infinite
             raise OddrowError(f"{table.where(names[place], row)}: the value is infinite; correct or empty that cell")
         return matrix
+
+    def plain_numbers(self, origin: Origin) -> list[str]:
+        """The file's columns whose values are the same if its reader parses them as numbers with a decimal point."""
+        columns = zip(origin.match_all(tuple(self.names)), self.columns, self._takes_numbers, strict=True)
+        return [
+            own for own, column, takes in columns if own and takes and not column.merged and column.convention != ","
+        ]
 
     def convention(self, column: Column, table: Table) -> str:
         """Training's decimal mark or date order, unless another separator shows that another program wrote this."""
@@ -108,7 +115,7 @@ class Schema:
         return [column.role in ("number", "boolean") and not column.offset for column in self.columns]
 
     def _matched(self, table: Table) -> list[str]:
-        names = [table.origin.match(column.name) for column in self.columns]
+        names = table.origin.match_all(tuple(self.names))
         if isinstance(table, ArrayTable) and (None in names or not set(table.columns) <= set(self.file_order)):
             raise OddrowError(
                 f"the array's {len(table.columns)} unnamed columns cannot be matched to the model's, which are "
@@ -122,8 +129,16 @@ class Schema:
             raise OddrowError(f"{table.name} lacks {what} that the model needs: {_listed(missing)}; add or rename")
         return [name for name in names if name is not None]
 
-    def _read(self, table: Table, names: list[str], parsed: Mapping[str, pl.Series]) -> list[pl.Series]:
-        pairs = dict(zip(names, self.columns, strict=True))
+    def _read(self, table: Table, names: list[str], parsed: Mapping[str, pl.Series]) -> pl.DataFrame:
+        # Columns that are numbers already take one query between them, however many there are.
+        numeric = pl.selectors.integer() | pl.selectors.float()
+        ready = pl.DataFrame() if isinstance(table, ArrayTable) else table.frame.select(numeric)
+        at_hand = set(ready.columns).difference(parsed)
+        pairs = {
+            name: column
+            for name, column, takes_numbers in zip(names, self.columns, self._takes_numbers, strict=True)
+            if not (takes_numbers and name in at_hand and not column.merged)
+        }
         cells = {name: table.column(name, column.merged) for name, column in pairs.items() if name not in parsed}
         text = {
             name: (series, self.convention(pairs[name], table))
@@ -131,13 +146,16 @@ class Schema:
             if pairs[name].role in ("number", "boolean") and series.dtype == pl.String
         }
         plain = cast_plain(table, text) if text else {}
-        values = dict(parsed)
-        for (name, column), takes_numbers in zip(pairs.items(), self._takes_numbers, strict=True):
-            if name in cells and takes_numbers and cells[name].dtype.is_numeric():
-                values[name] = cells[name] if cells[name].dtype == pl.Float64 else cells[name].cast(pl.Float64)
-            elif name in cells:
-                values[name] = column.read(table, cells[name], self.convention(column, table), plain.get(name))
-        return [values[name] for name in names]
+        values = {
+            name: parsed[name]
+            if name in parsed
+            else column.read(table, cells[name], self.convention(column, table), plain.get(name))
+            for name, column in pairs.items()
+        }
+        if len(values) == len(names):
+            return pl.DataFrame(values)
+        ready = ready[[name for name in names if name not in values]].cast(pl.Float64)
+        return ready.hstack([series.alias(name) for name, series in values.items()])[names]
 
     def record(self, record: Mapping[str, Any]) -> np.ndarray:
         """The values of one row given as a dict. Ordinary cells are read without Polars, which costs milliseconds."""

@@ -3,16 +3,25 @@
 import abc
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import progress
 from oddrow.tables.limits import check_fits
-from oddrow.tables.table import Origin, Table
+from oddrow.tables.table import Origin, Rows, Table
 from oddrow.tables.terminal import printable
+
+
+class Part(NamedTuple):
+    """Some rows of a file, as the arguments of a ``Table``."""
+
+    frame: pl.DataFrame
+    lines: bytes | None = None
+    reread: Callable[[Rows | None], pl.DataFrame] | None = None
 
 
 class Source(abc.ABC):
@@ -33,9 +42,9 @@ class Source(abc.ABC):
     def frames(self) -> Iterator[pl.DataFrame]:
         """The file's cells as they came, in parts of bounded size."""
 
-    def parts(self) -> Iterator[tuple[pl.DataFrame, bytes | None]]:
-        """Each of ``frames``, with the text that it was split from if that is just its cells, a line a row."""
-        return ((frame, None) for frame in self.frames())
+    def parts(self, numbers: Collection[str] = ()) -> Iterator[Part]:
+        """The same parts, in which the columns named in ``numbers`` may come already parsed."""
+        return map(Part, self.frames())
 
     @abc.abstractmethod
     def row_estimate(self) -> int:
@@ -51,31 +60,29 @@ class Source(abc.ABC):
         """The whole table."""
         check_fits(self.name, self.memory_estimate())
         parts, size = [], 0
-        for frame, _ in self._filled_parts():
-            parts.append(frame)
-            check_fits(self.name, size := size + _memory(frame))
+        for part in self._filled_parts():
+            parts.append(part.frame)
+            check_fits(self.name, size := size + _memory(part.frame))
         return self.table_type(pl.concat(parts), self.origin)
 
-    def batches(self) -> Iterator[Table]:
+    def batches(self, numbers: Collection[str] = ()) -> Iterator[Table]:
         """The table in parts of bounded size. The listener hears of the progress."""
         done, total = 0, self.row_estimate()
-        parts = self._filled_parts()
+        parts = self._filled_parts(numbers)
         ahead = list(itertools.islice(parts, 2))
-        if len(ahead) == 1:
-            yield self.table_type(ahead.pop()[0], self.origin)
-            return
-        for frame, lines in itertools.chain((ahead.pop(0) for _ in range(2)), parts):
+        whole = self.frames if len(ahead) > 1 else None
+        for frame, lines, reread in itertools.chain((ahead.pop(0) for _ in range(len(ahead))), parts):
             rows = range(done, done := done + frame.height)
-            yield self.table_type(frame, self.origin, row_numbers=rows, whole=self.frames, lines=lines)
+            yield self.table_type(frame, self.origin, row_numbers=rows, reread=reread, whole=whole, lines=lines)
             progress.listener().advance(f"Reading {self.name}", done, max(total, done + 1))
         progress.listener().advance(f"Reading {self.name}", done, done)
 
-    def _filled_parts(self) -> Iterator[tuple[pl.DataFrame, bytes | None]]:
+    def _filled_parts(self, numbers: Collection[str] = ()) -> Iterator[Part]:
         any_rows = False
-        for frame, lines in self.parts():
-            if frame.height:
+        for part in self.parts(numbers):
+            if part.frame.height:
                 any_rows = True
-                yield frame, lines
+                yield part
         if not any_rows:
             raise no_rows(self.name)
 

@@ -1,5 +1,6 @@
 """Rows below the header that are not data: empty ones, the header again, totals and footers."""
 
+import itertools
 import re
 from collections import Counter
 
@@ -23,16 +24,12 @@ _TOTAL = re.compile(
 
 def data_rows(frame: pl.DataFrame, headers: list[str], is_last: bool) -> tuple[np.ndarray, Counter[str]]:
     """Which rows are data, and a tally of the rest. Totals and footers can only end a file's last part."""
-    # Each column narrows the candidates, so a clean table is cleared by its first.
-    empty = np.arange(frame.height)
-    for cells in frame.iter_columns():
-        if not len(empty := empty[_is_empty(cells if len(empty) == frame.height else cells.gather(empty))]):
-            break
+    empty = _empty_rows(frame)
     keep, skipped = np.ones(frame.height, bool), Counter({EMPTY_LINE: len(empty)})
     keep[empty] = False
-    named = [place for place, header in enumerate(headers) if header.strip()]
-    if len(named) > 1 and (cells := frame.to_series(named[-1])).dtype == pl.String:
-        for row in (cells == headers[named[-1]]).arg_true():
+    named = list(itertools.islice((place for place in reversed(range(len(headers))) if headers[place].strip()), 2))
+    if len(named) > 1 and (cells := frame.to_series(named[0])).dtype == pl.String:
+        for row in (cells == headers[named[0]]).arg_true():
             if [str(cell or "").lstrip("\ufeff") for cell in frame.row(row)] == headers:
                 keep[row] = False
                 skipped[_REPEATED_HEADER] += 1
@@ -53,6 +50,17 @@ def announce(origin: Origin, notes: list[str], skipped: Counter[str]) -> None:
             notes = [*notes, f"skipped {counted(number, what) if what in (EMPTY_LINE, _REPEATED_HEADER) else what}"]
         for note in notes:
             progress.listener().note(f"{origin.name}: {note}")
+
+
+def _empty_rows(frame: pl.DataFrame) -> np.ndarray:
+    if any(0 in counts for counts in frame.select(pl.selectors.numeric()).null_count().rows()):
+        return np.zeros(0, np.int64)
+    # Each column narrows the candidates, so a clean table is cleared by its first.
+    empty = np.arange(frame.height)
+    for cells in frame.iter_columns():
+        if not len(empty := empty[_is_empty(cells if len(empty) == frame.height else cells.gather(empty))]):
+            break
+    return empty
 
 
 def _is_empty(cells: pl.Series) -> np.ndarray:

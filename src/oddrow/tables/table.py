@@ -54,6 +54,7 @@ class Origin:
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.headers))
+        self._matches: dict[tuple[str, ...], list[str | None]] = {}
 
     @functools.cached_property
     def columns(self) -> list[str]:
@@ -85,6 +86,12 @@ class Origin:
 
     def namesakes_of(self, name: str) -> list[str]:
         return self._groups[name]
+
+    def match_all(self, names: tuple[str, ...]) -> list[str | None]:
+        """``match`` for each name. Every batch of a file asks the same, and there may be thousands."""
+        if names not in self._matches:
+            self._matches[names] = list(map(self.match, names))
+        return self._matches[names]
 
     def match(self, name: object) -> str | None:
         """The table's own spelling of a column name, if it has that column."""

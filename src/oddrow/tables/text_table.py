@@ -41,10 +41,12 @@ class TextTable(Table):
 
     def typed_output(self, added: pl.DataFrame) -> pl.DataFrame:
         """A column becomes numbers only if no cell in the whole file loses by it, so 007 and long ids stay text."""
-        frame, settled = self.output(added), self.origin.settled
-        if ("types", "") not in settled:
-            settled["types", ""] = self._number_types(frame)
-        return frame.with_columns(pl.nth(place).cast(dtype) for place, dtype in settled["types", ""].items())
+        if ("types", "") not in (settled := self.origin.settled):
+            settled["types", ""] = self._number_types(self.cells())
+        types = {self.columns[place]: dtype for place, dtype in settled["types", ""].items()}
+        is_parsed_alike = types.keys() >= set(self.frame.select(pl.selectors.float()).columns)
+        cells = self.frame if is_parsed_alike else self.cells()
+        return cells.cast(types).rename(self.renamed(added.columns)).hstack(added)
 
     def _number_types(self, frame: pl.DataFrame) -> dict[int, type[pl.DataType]]:
         start, everything = frame.head(100), set(range(len(self.columns)))

@@ -108,13 +108,14 @@ def _write_text(file: IO[bytes] | Any, batches: Iterable[Batch], separator: str,
             names = [renamed.get(header, header) or None for header in table.origin.headers] + added.columns
             header = pl.DataFrame([pl.Series(str(at), [name], pl.String) for at, name in enumerate(names)])
             write(_defused(header, set()), table.origin.needs_byte_order_mark and not is_stdout)
-        cells, added = _flat(table.cells().rename(table.renamed(added.columns))), _defused(added, set())
-        safe = _defused(cells, table.plain_numbers - set(added.columns))
-        if safe is cells and table.lines and table.origin.separator == separator and not on_screen:
+        added = _defused(added, set())
+        numbers = table.plain_numbers.union(table.frame.select(pl.selectors.float()).columns)
+        copied = table.lines if table.origin.separator == separator and not on_screen else None
+        if copied and _defused(table.frame, numbers) is table.frame:
             # Copying whole lines takes a third of the time that joining their cells again does.
-            write(pl.read_lines(table.lines).hstack(_quoted(added, separator)), quote_style="never")
+            write(pl.read_lines(copied).hstack(_quoted(added, separator)), quote_style="never")
         else:
-            write(safe.hstack(added))
+            write(_defused(_flat(table.cells()), numbers).rename(table.renamed(added.columns)).hstack(added))
 
 
 def _quoted(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
