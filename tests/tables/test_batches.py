@@ -24,7 +24,13 @@ def small_batches(monkeypatch):
 
 @pytest.mark.parametrize(
     "encode",
-    [str.encode, lambda x: x.encode("cp1252"), lambda x: x.encode("utf-16"), lambda x: gzip.compress(x.encode())],
+    [
+        str.encode,
+        lambda x: x.encode("cp1252"),
+        lambda x: x.encode("utf-16"),
+        lambda x: gzip.compress(x.encode()),
+        lambda x: gzip.compress(x.encode("utf-16")),
+    ],
 )
 def test_batches_give_the_values_of_the_whole(encode, tmp_path):
     # The first batches hold only days up to 12, so their order of day and month shows only later.

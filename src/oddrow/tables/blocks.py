@@ -22,7 +22,7 @@ from oddrow.tables.terminal import quoted
 
 BLOCK_BYTES = 8 * 2**20
 _ZSTD_START = b"\x28\xb5\x2f\xfd"
-_USUAL_ENCODINGS = ("utf-8", "windows-1252", "utf-16le", "utf-16be")  # the last two only by a byte-order mark
+_USUAL_ENCODINGS = ("utf-8", "windows-1252")
 
 # Without a handler, Python prints the decoder's own warning beside our message.
 logging.getLogger("bs4").addHandler(logging.NullHandler())
@@ -53,12 +53,13 @@ class TextFile:
     """Can be read any number of times."""
 
     def __init__(self, path: Path, name: str, encoding: str | None) -> None:
-        self.path, self.name, self.encoding = path, name, encoding
+        self.path, self.name = path, name
         with reading(name, "text"), path.open("rb") as file:
-            self.start = file.read(8)
-        self.unpack = next((opener for starts, opener in _UNPACKERS.items() if self.start.startswith(starts)), None)
-        if self.start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            self.encoding = encoding or "utf-16"
+            self._magic = file.read(8)
+        self.unpack = next((opener for starts, opener in _UNPACKERS.items() if self._magic.startswith(starts)), None)
+        with self._unpacked() as (_, stream):
+            self.start = stream.read(3)
+        self.encoding = encoding or ("utf-16" if self.start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else None)
         self.found_encoding = self.encoding or "utf-8"
         self.share_read = 0.0  # of the file on disk, by the latest block
 
@@ -85,10 +86,7 @@ class TextFile:
     @contextlib.contextmanager
     def opened(self) -> Iterator[tuple[IO[bytes], Callable[[int], bytes]]]:
         """The file on disk, and a function that reads on in its unpacked content."""
-        errors = [zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError]
-        errors += [_zstd().ZstdError] if self.start.startswith(_ZSTD_START) else []
-        with reading(self.name, "text", *errors), self.path.open("rb") as file:
-            stream = self.unpack(file) if self.unpack else file
+        with self._unpacked() as (file, stream):
             if not self.encoding:
                 yield file, stream.read
                 return
@@ -101,12 +99,19 @@ class TextFile:
             except UnicodeError:
                 raise self.not_text() from None
 
+    @contextlib.contextmanager
+    def _unpacked(self) -> Iterator[tuple[IO[bytes], Any]]:
+        errors = [zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError]
+        errors += [_zstd().ZstdError] if self._magic.startswith(_ZSTD_START) else []
+        with reading(self.name, "text", *errors), self.path.open("rb") as file:
+            yield file, self.unpack(file) if self.unpack else file
+
     def as_utf8(self, block: bytes) -> bytes:
         if self.encoding or block.isascii():
             return block.removeprefix(codecs.BOM_UTF8)
         from bs4.dammit import UnicodeDammit
 
-        decoded = UnicodeDammit(block, user_encodings=_USUAL_ENCODINGS[:2])
+        decoded = UnicodeDammit(block, user_encodings=_USUAL_ENCODINGS)
         encoding = decoded.original_encoding or ""
         if decoded.contains_replacement_characters or encoding not in _USUAL_ENCODINGS:
             raise self.not_text()
