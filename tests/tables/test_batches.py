@@ -9,6 +9,7 @@ from oddrow.errors import OddrowError
 from oddrow.tables import blocks, parquet
 from oddrow.tables.reading import open_source, read_table
 from oddrow.tables.roles import fit_schema
+from oddrow.tables.sample import sample_rows
 from oddrow.tables.writing import write_batches
 from tests.tables.samples import as_csv, fitted, notes, payments, saved
 
@@ -23,7 +24,13 @@ def small_batches(monkeypatch):
 
 @pytest.mark.parametrize(
     "encode",
-    [str.encode, lambda x: x.encode("cp1252"), lambda x: x.encode("utf-16"), lambda x: gzip.compress(x.encode())],
+    [
+        str.encode,
+        lambda x: x.encode("cp1252"),
+        lambda x: x.encode("utf-16"),
+        lambda x: gzip.compress(x.encode()),
+        lambda x: gzip.compress(x.encode("utf-16")),
+    ],
 )
 def test_batches_give_the_values_of_the_whole(encode, tmp_path):
     # The first batches hold only days up to 12, so their order of day and month shows only later.
@@ -69,12 +76,12 @@ def test_a_folder_or_pattern_of_parquet_files(tmp_path):
 
 def test_a_sample_is_uniform_and_ignores_batch_size(tmp_path, monkeypatch):
     path = saved(tmp_path, "n,x\n" + "".join(f"{row},{row % 9}.5\n" for row in range(5000)))
-    sample = open_source(path).sample(1000, seed=1)
+    sample = sample_rows(open_source(path), 1000, seed=1)
     assert sample.frame["n"].cast(int).to_list() == list(sample.row_numbers)
     assert (abs(np.bincount(sample.row_numbers // 1000) - 200) < 45).all()
     assert fit_schema(sample)[0].names == ["x"]
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 10**6)
-    assert open_source(path).sample(1000, seed=1).frame.equals(sample.frame)
+    assert sample_rows(open_source(path), 1000, seed=1).frame.equals(sample.frame)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -106,3 +113,62 @@ def test_an_interrupt_leaves_the_old_file_alone(name, tmp_path):
         write_batches(path, interrupted())
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
+def test_a_sample_learns_the_words_that_the_whole_file_would(name, tmp_path):
+    frame = payments(3000).with_columns(pl.col("online").cast(int)).cast(pl.String)
+    for row, column, word in (
+        (5, "amount", "Pending"),
+        (1700, "amount", "void"),
+        (2900, "time", "tbd"),
+        (9, "online", "x"),
+    ):
+        frame[row, column] = word
+    (frame.write_csv if "csv" in name else frame.write_parquet)(path := tmp_path / name)
+    with notes() as heard:
+        sample = sample_rows(open_source(path), 100, seed=0)
+        schema, _ = fit_schema(sample, ignore=["shop", "country"])
+    assert sample.n_rows == 104 and sample.frame.equals(frame[sample.row_numbers])
+    assert "column 'amount', row 6: 'Pending' is not a number" in "".join(heard)
+    expected = fit_schema(read_table(path), ignore=["shop", "country"])[1]
+    assert_array_equal(np.vstack([schema.values(batch) for batch in open_source(path).batches()]), expected)
+
+
+@pytest.mark.parametrize("group_rows", [10, 700, 10_000])
+def test_parquet_is_read_about_once_whatever_its_row_groups(group_rows, tmp_path, monkeypatch):
+    frame = payments(2000).with_columns(
+        pl.col("shop").cast(pl.Categorical), pair=pl.struct("items", "online"), list=pl.concat_list("items")
+    )
+    frame.write_parquet(tmp_path / "rows.parquet", row_group_size=group_rows)
+    starts, whole_slice = [], pl.LazyFrame.slice
+
+    def counted(scan, start, length):
+        starts.extend([start] * len(scan.collect_schema()))
+        return whole_slice(scan, start, length)
+
+    source = open_source(tmp_path / "rows.parquet")
+    monkeypatch.setattr(pl.LazyFrame, "slice", counted)
+    batches = list(source.frames())
+    assert pl.concat(batches).equals(frame) and max(map(len, batches)) < 50
+    assert np.bincount(np.array(starts) // group_rows).max() <= parquet.MOST_READINGS * frame.width
+
+
+@pytest.mark.parametrize(("name", "line_end"), [("out.csv", "\r\n"), ("out.parquet", "\n")])
+@pytest.mark.parametrize("late", ["1e3", "", " 5", "NA", "$5", '"1,200.5"', "0012"])
+def test_numbers_parsed_while_splitting_change_nothing(name, late, line_end, tmp_path, monkeypatch):
+    monkeypatch.setattr("oddrow.tables.delimited.HEAD_ROWS", 100)
+    frame = FRAME.drop("shop").cast({"amount": pl.String})
+    frame[250, "amount"] = "LATE"
+    schema, _ = fitted(frame.head(200))
+    path = saved(tmp_path, as_csv(frame).replace("LATE", late).replace("\n", line_end))
+    source = open_source(path)
+    parsed, plain = list(source.batches(schema.plain_numbers(source.origin))), list(open_source(path).batches())
+    assert parsed[1].frame["amount"].dtype == pl.Float64 and plain[1].frame["amount"].dtype == pl.String
+    for place, batches in enumerate([parsed, plain]):
+        values = [pl.DataFrame(schema.values(batch), orient="row") for batch in batches]
+        write_batches(tmp_path / f"{place}-{name}", zip(batches, values, strict=True))
+    first, second = (read_table(tmp_path / f"{place}-{name}").cells() for place in (0, 1))
+    assert first.equals(second)
+    for one, other in zip(parsed, plain, strict=True):
+        assert one.cells([3, 0, 3]).equals(other.cells([3, 0, 3])) and one.cells([]).equals(other.cells([]))

@@ -1,12 +1,13 @@
 """The guess at one column's role, from its name and all its cells. A sample only decides which test is worth making."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -23,13 +24,14 @@ from oddrow.tables.words import (
     BLANKS,
     LABEL_HINTS,
     NO_VALUE,
-    TRUTH,
     Hint,
     category_key,
     fold,
+    is_yes_or_no,
     looks_like_value,
     name_key,
 )
+from oddrow.tables.zones import find_zone, on_clock
 
 MAX_CATEGORIES = 100_000
 _REGIONS = ("emea", "apac", "latam", "anz", "mena", "row")
@@ -37,7 +39,6 @@ _PLACE = re.compile("country|region|continent")
 _FEW = 20  # distinct values that can only be kinds of thing; also the rows a key must average to be one
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
 _PERSONAL_CELL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+")
-_OFFSET = re.compile(r":[\d.]+ ?[+-]\d\d(?::?\d\d)?\s*$")
 _DURATION = re.compile(r"(?!.*(?:date|stamp))(?:.+time.*|time.+)")  # response time, time spent
 
 _Cells = TypeVar("_Cells", pl.Series, np.ndarray)
@@ -112,9 +113,10 @@ class Evidence:
         if len(words) > _FEW and not self.role:
             return None
         Column(self.name, role, placeholders=words).require_read(self.table, self.cells, parsed)
+        more = f", as do {n_strangers - 1:,} more cells" if self.table.is_whole else ", as do other cells"
         progress.listener().note(
             f"{self.table.where(self.cells.name, strangers.arg_max() or 0)}: {quoted(others[0])} is not a {role} and "
-            "counts as empty" + (f", as do {n_strangers - 1:,} more cells" if n_strangers > 1 else "")
+            f"counts as empty{more if n_strangers > 1 else ''}"
         )
         return words
 
@@ -185,17 +187,16 @@ class Evidence:
         return seconds if _RECENT[0] < low and high < _RECENT[1] and not fine else None
 
     def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = ()) -> Guess:
+        zone = find_zone(self.cells, parsed.to_numpy())
+        parsed = on_clock(self.cells, parsed, zone)
         seconds = parsed.to_numpy()
         if not len(seconds := seconds[~np.isnan(seconds)]):
             return self._empty()
         of_day = seconds.min() >= -DAY and seconds.max() <= 2 * DAY
-        clock = (
-            "time" if of_day else "date" if _is_whole(seconds[:HEAD_ROWS] / DAY) and _is_whole(seconds / DAY) else ""
-        )
+        of_days = _is_whole(seconds[:HEAD_ROWS] / DAY) and _is_whole(seconds / DAY)
+        clock = "time" if of_day else "date" if of_days else "datetime"
         order = stated_order(self.table) or seen_convention(self.table, parsed.name, DATE_ORDER)
-        zoned = _OFFSET.search(str(self.cells.drop_nulls()[0]))
-        clock = clock or ("utc" if zoned else "datetime")
-        return Column(self.name, "time", clock=clock, convention=order, placeholders=placeholders), parsed
+        return Column(self.name, "time", clock=clock, zone=zone, convention=order, placeholders=placeholders), parsed
 
     def _empty(self) -> Guess:
         return Column(self.name, "category"), None
@@ -209,12 +210,11 @@ class Evidence:
         one_off = Unused(self.name, "text" if wordy and not named else "identifier", "nearly all different")
         if len(sample) > HEAD_ROWS and sample.n_unique() > 0.98 * len(sample):
             return one_off
-        if len(cells) > MAX_CATEGORIES and cast(int, cells.approx_n_unique()) > MAX_CATEGORIES:
+        if len(self._tally) > MAX_CATEGORIES:
             return Unused(self.name, "entity" if named else one_off.role, "too many different values")
         column = self._category()
         distinct, filled = len(column.categories), int(column.counts.sum())
-        keys = set(map(category_key, column.categories[:10]))
-        if keys and keys <= TRUTH.keys() and keys != {"f"} and keys != {"n"} and keys != {"t"}:
+        if is_yes_or_no(set(map(category_key, column.categories[:10]))):
             return Column(self.name, "boolean")
         if distinct == filled >= (2 if self.hint == "owner" else 8) or (self.hint == "key" and distinct > filled / 2):
             return one_off
@@ -227,8 +227,12 @@ class Evidence:
             return Unused(self.name, "text", "sentences")
         return column
 
+    @functools.cached_property
+    def _tally(self) -> pl.DataFrame:
+        return self.cells.drop_nulls().rename("cell").value_counts()
+
     def _category(self) -> Column:
-        tally = self.cells.drop_nulls().rename("cell").value_counts().sort("count", "cell", descending=[True, False])
+        tally = self._tally.sort("count", "cell", descending=[True, False])
         counts: Counter[str] = Counter()
         names: dict[str, str] = {}
         for cell, count in tally.iter_rows():

@@ -16,16 +16,17 @@ from oddrow.runtime.arrays import first_not_finite, read_only
 from oddrow.tables.column import EPOCH, Column
 from oddrow.tables.frames import records_table
 from oddrow.tables.numbers import cast_plain
-from oddrow.tables.table import ArrayTable, Table
+from oddrow.tables.table import ArrayTable, Origin, Table
 from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.times import LEAST_EPOCH_COUNT
 from oddrow.tables.words import name_key
+from oddrow.tables.zones import time_zone
 
 UNUSED_ROLES = ("identifier", "entity", "text", "label", "ignored")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.([0-9]+))?(?:[eE][+-]?[0-9]+)?")
 _ISO_TIME = re.compile(
     r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
 )
-_EPOCH_IN_UTC = EPOCH.replace(tzinfo=datetime.UTC)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 
 
@@ -92,11 +93,18 @@ class Schema:
             chosen = table.matrix if names == table.columns else table.matrix[:, [table.places[n] for n in names]]
             matrix = read_only(chosen.astype(np.float64, copy=False))
         else:
-            matrix = pl.DataFrame(self._read(table, names, parsed or {})).to_numpy().astype(np.float64, copy=False)
+            matrix = self._read(table, names, parsed or {}).to_numpy().astype(np.float64, copy=False)
         if infinite := first_not_finite(matrix, allow_nan=True):
             row, place = infinite
             raise OddrowError(f"{table.where(names[place], row)}: the value is infinite; correct or empty that cell")
         return matrix
+
+    def plain_numbers(self, origin: Origin) -> list[str]:
+        """The file's columns whose values are the same if its reader parses them as numbers with a decimal point."""
+        columns = zip(origin.match_all(tuple(self.names)), self.columns, self._takes_numbers, strict=True)
+        return [
+            own for own, column, takes in columns if own and takes and not column.merged and column.convention != ","
+        ]
 
     def convention(self, column: Column, table: Table) -> str:
         """Training's decimal mark or date order, unless another separator shows that another program wrote this."""
@@ -107,7 +115,7 @@ class Schema:
         return [column.role in ("number", "boolean") and not column.offset for column in self.columns]
 
     def _matched(self, table: Table) -> list[str]:
-        names = [table.origin.match(column.name) for column in self.columns]
+        names = table.origin.match_all(tuple(self.names))
         if isinstance(table, ArrayTable) and (None in names or not set(table.columns) <= set(self.file_order)):
             raise OddrowError(
                 f"the array's {len(table.columns)} unnamed columns cannot be matched to the model's, which are "
@@ -121,8 +129,16 @@ class Schema:
             raise OddrowError(f"{table.name} lacks {what} that the model needs: {_listed(missing)}; add or rename")
         return [name for name in names if name is not None]
 
-    def _read(self, table: Table, names: list[str], parsed: Mapping[str, pl.Series]) -> list[pl.Series]:
-        pairs = dict(zip(names, self.columns, strict=True))
+    def _read(self, table: Table, names: list[str], parsed: Mapping[str, pl.Series]) -> pl.DataFrame:
+        # Columns that are numbers already take one query between them, however many there are.
+        numeric = pl.selectors.integer() | pl.selectors.float()
+        ready = pl.DataFrame() if isinstance(table, ArrayTable) else table.frame.select(numeric)
+        at_hand = set(ready.columns).difference(parsed)
+        pairs = {
+            name: column
+            for name, column, takes_numbers in zip(names, self.columns, self._takes_numbers, strict=True)
+            if not (takes_numbers and name in at_hand and not column.merged)
+        }
         cells = {name: table.column(name, column.merged) for name, column in pairs.items() if name not in parsed}
         text = {
             name: (series, self.convention(pairs[name], table))
@@ -130,13 +146,16 @@ class Schema:
             if pairs[name].role in ("number", "boolean") and series.dtype == pl.String
         }
         plain = cast_plain(table, text) if text else {}
-        values = dict(parsed)
-        for (name, column), takes_numbers in zip(pairs.items(), self._takes_numbers, strict=True):
-            if name in cells and takes_numbers and cells[name].dtype.is_numeric():
-                values[name] = cells[name] if cells[name].dtype == pl.Float64 else cells[name].cast(pl.Float64)
-            elif name in cells:
-                values[name] = column.read(table, cells[name], self.convention(column, table), plain.get(name))
-        return [values[name] for name in names]
+        values = {
+            name: parsed[name]
+            if name in parsed
+            else column.read(table, cells[name], self.convention(column, table), plain.get(name))
+            for name, column in pairs.items()
+        }
+        if len(values) == len(names):
+            return pl.DataFrame(values)
+        ready = ready[[name for name in names if name not in values]].cast(pl.Float64)
+        return ready.hstack([series.alias(name) for name, series in values.items()])[names]
 
     def record(self, record: Mapping[str, Any]) -> np.ndarray:
         """The values of one row given as a dict. Ordinary cells are read without Polars, which costs milliseconds."""
@@ -175,7 +194,7 @@ def _ordinary_value(column: Column, cell: Any, record: Mapping[str, Any]) -> flo
             return code
         return column.code(cell) if type(cell) in (str, int, float, bool) else None
     if column.role == "time":
-        return _ordinary_time(cell)
+        return _ordinary_time(cell, column.zone)
     if type(cell) is int and abs(cell) < 2**64:
         return float(cell - column.offset)
     if column.offset:
@@ -193,8 +212,8 @@ def _commas(column: Column, record: Mapping[str, Any]) -> bool:
     return column.convention == "," or any(type(cell) is str and "," in cell for cell in record.values())
 
 
-def _ordinary_time(cell: Any) -> float | None:
-    if type(cell) in (int, float) and 1e8 <= cell < 1e14:
+def _ordinary_time(cell: Any, zone: str) -> float | None:
+    if type(cell) in (int, float) and LEAST_EPOCH_COUNT <= cell < 1e14 and not zone:
         return float(cell) if cell < 1e11 else cell / 1e3
     if type(cell) is datetime.date:
         cell = cell.isoformat()
@@ -204,7 +223,10 @@ def _ordinary_time(cell: Any) -> float | None:
         except ValueError:
             return None
     if isinstance(cell, datetime.datetime) and cell == cell:  # pandas' NaT is a datetime that equals nothing
-        return (cell - (_EPOCH_IN_UTC if cell.tzinfo else EPOCH)) // _MICROSECOND / 1e6
+        if not cell.tzinfo:
+            return (cell - EPOCH) // _MICROSECOND / 1e6
+        offset = (cell.astimezone(time_zone(zone)) if zone else cell).utcoffset() or datetime.timedelta()
+        return (cell - EPOCH.replace(tzinfo=datetime.UTC)) // _MICROSECOND / 1e6 + offset.total_seconds()
     return None
 
 
