@@ -44,3 +44,15 @@ def test_wording_without_names():
         forest.tree_text(1)
     with pytest.raises(oddrow.OddrowError, match="one row at a time"):
         forest.row_paths(np.eye(2))
+
+
+@pytest.mark.parametrize("span", [1000, 10**15])
+def test_nanosecond_timestamps_are_written_in_full(span):
+    ticks = 1_700_000_000_000_000_000 + np.random.default_rng(0).choice(span, 50, replace=False)
+    forest = oddrow.IsolationForest(n_estimators=8, random_state=0).fit(ticks[:, None])
+    for path in forest.row_paths(ticks[:1]):
+        left = ticks.tolist()
+        for condition in path.conditions:
+            sign, limit = re.fullmatch(r"x0 (<=|>) (\d{19})\.?\d*", condition).groups()
+            left = [tick for tick in left if (tick > int(limit)) == (sign == ">")]
+        assert ticks[0] in left and len(left) == path.leaf_rows

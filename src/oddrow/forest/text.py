@@ -1,12 +1,10 @@
 """Trees, and a row's paths through them, as conditions in the user's own units."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from numbers import Integral
 from typing import Any
-
-import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.forest.credits import node_lengths
@@ -15,6 +13,7 @@ from oddrow.forest.model import Forest
 from oddrow.forest.walk import child, tree_arrays
 
 _DIGITS = 5  # of a column's spread, however far from zero the column lies
+_MOST_DIGITS = 21  # any 64-bit integer, and a decimal
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,9 @@ class ForestText:
         center, factor, threshold = forest.scaling.center, forest.scaling.factor, float(forest.threshold[node])
         if not forest.has_hyperplanes:
             column = forest.columns[node, 0]
-            value = center[column] + threshold / factor[column]
-            written = self.formats[column](value) if column in self.formats else self._value(column, value)
+            # As a float, the sum would lose the digits that tell one nanosecond timestamp from the next.
+            value = Decimal(center[column]) + Decimal(threshold / factor[column])
+            written = self.formats[column](float(value)) if column in self.formats else self._value(column, value)
             return f"{self.names[column]} {sign} {written}"
         terms = [
             f"{'-' if weight < 0 else '+'} {abs(weight) * factor[column]:.{_DIGITS}g} * {self._centred(column)}"
@@ -87,12 +87,13 @@ class ForestText:
 
     def _centred(self, column: int) -> str:
         center, name = self.forest.scaling.center[column], self.names[column]
-        return f"({name} {'+' if center < 0 else '-'} {self._value(column, abs(center))})" if center else name
+        return f"({name} {'+' if center < 0 else '-'} {self._value(column, Decimal(abs(center)))})" if center else name
 
-    def _value(self, column: int, value: float) -> str:
-        in_spreads = min(abs(float(value)) * float(self.forest.scaling.factor[column]), 1e12)
-        rounded = float(f"{value:.{_DIGITS + int(math.log10(max(1, in_spreads)))}g}")
-        return np.format_float_positional(rounded, trim="-") if 1e-4 <= abs(rounded) < 1e16 else repr(rounded)
+    def _value(self, column: int, value: Decimal) -> str:
+        in_spreads = value * Decimal(self.forest.scaling.factor[column])
+        digits = _DIGITS + max(0, in_spreads.adjusted())
+        rounded = value.normalize(Context(min(digits, _MOST_DIGITS)))
+        return f"{rounded:f}" if -4 <= rounded.adjusted() < _MOST_DIGITS else f"{rounded:e}"
 
 
 def _rows_text(count: int) -> str:
