@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.base import clone
@@ -141,3 +142,18 @@ def test_the_planted_column_is_blamed(model, X):
 def test_scoring_needs_a_fit(model, X):
     with pytest.raises(NotFittedError):
         model.anomaly_score(X)
+
+
+TIMES = pd.date_range("2025-01-01", periods=30)
+
+
+@pytest.mark.parametrize(
+    ("cells", "what"),
+    [(TIMES, "times"), (TIMES.tz_localize("UTC"), "times"), (TIMES - TIMES[0], "times"), (["shop"] * 30, "text")],
+    ids=["datetime", "zoned", "duration", "text"],
+)
+def test_a_column_that_is_not_numbers_is_named(model, cells, what):
+    frame = pd.DataFrame({"amount": np.arange(30.0), "seen": cells})
+    for table in frame, frame[["seen"]], pa.table(frame):
+        with pytest.raises(OddrowError, match=f"column 'seen' holds {what}.*oddrow.Detector"):
+            model.fit(table)

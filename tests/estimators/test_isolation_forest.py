@@ -95,3 +95,10 @@ def test_a_grid_search_can_tune_it():
     y = np.where(np.arange(600) % 30, 1, -1)
     search = GridSearchCV(IsolationForest(random_state=0), {"n_estimators": [1, 50]}, scoring="roc_auc", cv=2)
     assert search.fit(X + 3 * (y < 0)[:, None], y).best_params_ == {"n_estimators": 50}
+
+
+@pytest.mark.parametrize("max_samples", ["auto", 0.5, 200])
+def test_whole_weights_equal_repeated_rows(max_samples):
+    rows, weights = X[:100], np.random.default_rng(1).integers(8, size=100)
+    repeated = IsolationForest(max_samples=max_samples, random_state=0).fit(np.repeat(rows, weights, axis=0))
+    assert np.array_equal(scores(rows, weights, max_samples=max_samples), repeated.anomaly_score(rows))

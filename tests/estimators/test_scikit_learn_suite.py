@@ -12,11 +12,6 @@ from tests.estimators.swap_classes import EXCEPTIONS
 ROOT = Path(__file__).parents[2]
 MODULES = ["ensemble.tests.test_iforest", "neighbors.tests.test_lof", "cluster.tests.test_dbscan"]
 ESTIMATORS = [IsolationForest(n_estimators=10), LocalOutlierFactor(), DBSCAN()]  # test_lof checks novelty=True
-RESAMPLED = "weights change which rows the trees draw, so they equal repeated rows only on average"
-FAILED_CHECKS = {
-    "check_sample_weight_equivalence_on_dense_data": RESAMPLED,
-    "check_sample_weight_equivalence_on_sparse_data": RESAMPLED,
-}
 
 
 def test_scikit_learns_own_tests_pass_on_our_classes():
@@ -29,9 +24,7 @@ def test_scikit_learns_own_tests_pass_on_our_classes():
 
 
 @pytest.mark.filterwarnings("ignore:n_neighbors .* is greater")
-@parametrize_with_checks(
-    ESTIMATORS, expected_failed_checks=lambda model: FAILED_CHECKS if isinstance(model, IsolationForest) else {}
-)
+@parametrize_with_checks(ESTIMATORS)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -43,4 +36,4 @@ def test_column_names_are_checked(estimator):
 
 def test_the_migration_page_lists_every_exception():
     page = (ROOT / "docs" / "migrating.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"`((?:test|check)_\w+)`", page)) == {*EXCEPTIONS, *FAILED_CHECKS}
+    assert set(re.findall(r"`((?:test|check)_\w+)`", page)) == set(EXCEPTIONS)

@@ -23,6 +23,7 @@ from oddrow.forest import score
 from oddrow.forest.explain import explain
 from oddrow.forest.grow import ForestSettings, grow_forest
 from oddrow.forest.importances import GlobalImportances
+from oddrow.forest.sampling import Population
 from oddrow.forest.text import ForestText, RowPath
 from oddrow.runtime.threads import limit_threads
 
@@ -121,15 +122,15 @@ class IsolationForest(OutlierMixin, BaseEstimator):
                 warnings.warn(
                     "Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2
                 )
+        weights = validated_weights(sample_weight, X.shape[0])
         settings = ForestSettings(
             self.n_estimators,
-            self._sample_size(X.shape[0]),
+            self._sample_size(Population(X.shape[0], weights).size),
             self.split,
             self.extension_level,
             self._features_per_tree(X.shape[1]),
             self.bootstrap,
         )
-        weights = validated_weights(sample_weight, X.shape[0])
         with limit_threads(self.n_jobs):
             self.forest_ = grow_forest(X, settings, self._seed(), weights, earlier)
             self.max_samples_ = self.forest_.sample_size

@@ -3,6 +3,7 @@
 from numbers import Integral, Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -50,10 +51,40 @@ def validated(estimator: Any, X: Any, *, fitting: bool, allow_nan: bool = False)
             return X
     if not fitting:
         check_is_fitted(estimator)
-    rows = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype="numeric", ensure_all_finite=False)
+    try:
+        rows = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype="numeric", ensure_all_finite=False)
+    except (TypeError, ValueError):
+        _require_number_columns(X)
+        raise
+    if rows.dtype.kind not in "biuf":
+        _require_number_columns(X)
     if "feature_names_in_" in state:
         require_finite(rows, allow_nan=allow_nan, names=estimator.feature_names_in_)
     return _with_exact_integers(rows, X) if isinstance(rows, np.ndarray) and rows.dtype == np.float64 else rows
+
+
+def _require_number_columns(X: Any) -> None:
+    """If ``X`` is a frame, name its first column of times or text. NumPy's own errors name only a dtype."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    for cells in frame.iter_columns() if isinstance(frame, nw.DataFrame) else ():
+        if cells.dtype.is_temporal():
+            what, remedy = "times", "turn them into seconds"
+        elif not _casts_to_float(cells.drop_nulls().to_numpy()):
+            what, remedy = "text or objects", "encode them as numbers"
+        else:
+            continue
+        raise OddrowError(
+            f"column {cells.name!r} holds {what}, not numbers; {remedy}, drop the column, or use oddrow.Detector, "
+            "which takes times and text"
+        ) from None
+
+
+def _casts_to_float(cells: np.ndarray) -> bool:
+    try:
+        cells.astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _with_exact_integers(rows: np.ndarray, frame: Any) -> np.ndarray:
