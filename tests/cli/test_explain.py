@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -105,3 +107,17 @@ def test_the_study(capsys, file, tmp_path):
 )
 def test_mistakes_are_named(capsys, file, options, message):
     assert message in run(capsys, "explain", file, *options.split()).mistake
+
+
+@pytest.mark.parametrize("method", ["auto", "forest"])
+def test_the_table_quotes_the_range_that_the_reason_does(capsys, tmp_path, method):
+    random, path = np.random.default_rng(0), tmp_path / "long.csv"
+    is_travel = random.random(9000) < 0.3  # more rows than the columns' profile is made from
+    amount, km = random.lognormal(1 + 4 * is_travel, 0.3).round(2), random.lognormal(3, 0.3, 9000).round(2)
+    amount[np.argmin(is_travel)], km[50] = 900, 900
+    pl.DataFrame({"shop": np.where(is_travel, "travel", "coffee"), "amount": amount, "km": km}).write_csv(path)
+    for row in np.argmin(is_travel) + 1, 51:
+        text = run(capsys, "explain", path, "--method", method, "--row", row).out
+        where, usual = re.search(r"900.00; (.*?)it is usually ([\d.]+ to \d+\.\d+)", text).groups()
+        assert f"mostly {usual} {where}" in text
+        assert bool(where) == (method == "auto" and row != 51)

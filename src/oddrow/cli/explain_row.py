@@ -121,7 +121,10 @@ class RowView:
             return f"{percent(detector.profile.empty[index])} empty"
         if column.role == "category":
             return f"{percent(column.counts[int(value)] / detector.n_training_rows)} of rows" if value >= 0 else "never"
-        return f"mostly {usual_range(column, *detector.profile.usual(index))}"
+        if column.role == "boolean":
+            ends = detector.profile.usual(index)
+            return f"mostly {usual_range(column, *ends)}".replace(" to ", " or ")
+        return "mostly {} {}".format(*self._why.usual(0, index)).rstrip()
 
     @cached_property
     def _why(self) -> Explanation:

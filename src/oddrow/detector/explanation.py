@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oddrow.detector.wording import usual_range
 from oddrow.tables.words import name_key
 
 if TYPE_CHECKING:
@@ -41,10 +42,45 @@ class Explanation:
     def reasons(self) -> list[str]:
         return self._worded[1]
 
-    def typed(self, row: int, column: int) -> str | None:
-        """A cell's text as it came."""
-        namesakes = self._cells.get(name_key(self.columns[column]), [])
-        return next((str(cells[row]).strip() for cells in namesakes if cells[row] not in (None, "")), None)
+    def text(self, row: int, index: int) -> str:
+        """A cell of an input column, in the user's units. A word that training never had is quoted as it came."""
+        column, value = self.detector.schema.columns[index], self.values.item(row, index)
+        namesakes = self._cells.get(name_key(column.name), []) if column.is_worded and value < 0 else []
+        typed = (str(cells[row]).strip() for cells in namesakes if cells[row] not in (None, ""))
+        return next(typed, "") or column.format(value)
+
+    def cell(self, row: int, index: int) -> str:
+        """The same after its column's name, such as "amount 900.00"."""
+        return f"{self.columns[index]} {self.text(row, index)}"
+
+    def where(self, row: int, index: int) -> str:
+        """Such as "where category is coffee"."""
+        return f"where {self.columns[index]} is {self.text(row, index)}"
+
+    def usual(self, row: int, index: int) -> tuple[str, str]:
+        """The range that a cell is held against, and the category that it is particular to, if any: both in words."""
+        low, high, parent = self.detector.model.usual(self, row, index)
+        if (words := self._ranges.get((index, low, high))) is None:
+            words = self._ranges[index, low, high] = usual_range(self.detector.schema.columns[index], low, high)
+        return words, "" if parent is None else self.where(row, parent)
+
+    def out_of_range(self, row: int, index: int) -> str:
+        """The clause for a number or a date that is far from usual."""
+        usual, where = self.usual(row, index)
+        return f"{self.cell(row, index)}; {where}{' ' * bool(where)}it is usually {usual}"
+
+    def rarity(self, row: int, index: int) -> str:
+        """The clause for a category that is rare or new."""
+        schema, code = self.detector.schema, self.values.item(row, index)
+        counts = schema.columns[index].counts
+        if 0 <= code < len(counts):
+            return f"{self.cell(row, index)} is rare ({counts[int(code)]:,} of {schema.n_rows:,} rows)"
+        return f"{self.cell(row, index)} is new: it was not seen in training"
+
+    @cached_property
+    def _ranges(self) -> dict[tuple[int, float, float], str]:
+        """Those worded so far, since many rows share each."""
+        return {}
 
     @cached_property
     def _cells(self) -> dict[str, list[Any]]:

@@ -34,7 +34,7 @@ _DEFAULT_K, _DEFAULT_MIN_SAMPLES = 20, 5
 
 @dataclass(frozen=True, eq=False)
 class DefaultModel:
-    """The ``auto`` method, behind the same four members as the textbook models."""
+    """The ``auto`` method, behind the same members as the textbook models."""
 
     auto: AutoModel
 
@@ -52,9 +52,11 @@ class DefaultModel:
 
     def reasons(self, rows: Explanation) -> tuple[np.ndarray, list[str]]:
         """For each row, the column most to blame and a sentence."""
-        layout = rows.detector.layout
-        plan = layout.history.plan if layout.history else None
-        return auto_reasons(self.auto, rows.values, layout.extended.columns, rows.typed, plan)
+        return auto_reasons(self.auto, rows)
+
+    def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
+        """The ends of a number's or a time's usual range, and the category column that they depend on, if any."""
+        return self.auto.features.usual_range(column, rows.values[row])
 
 
 # Also the allow-list of the model file: only these classes, and those that their fields name, are ever loaded.

@@ -53,6 +53,9 @@ class TextbookModel:
         by_feature = self._blame(self.features(rows.values), rows.is_training)
         return textbook_reasons(rows, self.encoder, by_feature, self._by_column(rows.values, by_feature))
 
+    def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
+        return *rows.detector.profile.usual(column), None
+
     def check(self) -> None:
         if self.open_ended.ndim != 1 or self.open_ended.dtype != bool or not np.isfinite(self.novelty_score):
             raise OddrowError("the rule for new kinds of cell is malformed")

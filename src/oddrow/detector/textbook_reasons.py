@@ -63,9 +63,9 @@ class _Writer:
             return None
         if column.role == "category" or (column.is_worded and value < 0):
             is_rare = value < 0 or column.counts[int(value)] < _RARE * column.counts.sum()
-            return f"{cell} is {wording.rarity(column, value)}" if is_rare else None
+            return self.rows.rarity(row, index) if is_rare else None
         if column.role != "time":
-            return None if low <= value <= high else f"{cell}; it is usually {wording.usual_range(column, low, high)}"
+            return None if low <= value <= high else self.rows.out_of_range(row, index)
         features = np.flatnonzero(self.encoder.sources == index)
         if not len(features):
             return None
@@ -74,11 +74,7 @@ class _Writer:
 
     def _cell(self, row: int, index: int) -> str:
         """A cell's column and value, or what a history feature found."""
-        value = float(self.rows.values[row, index])
-        if index >= len(self.columns):
-            assert self.layout.history
-            source = self._cell(row, self.layout.sources[index])
-            return self.layout.history.plan.phrase(index - len(self.columns), value, source)
-        column = self.columns[index]
-        is_new = column.is_worded and value < 0
-        return f"{column.name} {(is_new and self.rows.typed(row, index)) or column.format(value)}"
+        cell = self.rows.cell(row, self.layout.sources[index])
+        if self.layout.history and index >= len(self.columns):
+            return self.layout.history.plan.phrase(index - len(self.columns), self.rows.values.item(row, index), cell)
+        return cell

@@ -14,12 +14,6 @@ def usual_range(column: Column, low: float, high: float) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def rarity(column: Column, code: float) -> str:
-    """What follows "is" for a category."""
-    count = column.counts[int(code)] if 0 <= code < len(column.counts) else 0
-    return f"rare ({count:,} of {column.counts.sum():,} rows)" if count else "new: it was not seen in training"
-
-
 def emptiness(column: Column, value: float, cell: str) -> str:
     """The clause for a cell that is oddly empty, or oddly filled."""
     return f"{column.name} is empty; it is usually filled" if math.isnan(value) else f"{cell}; it is usually empty"

@@ -179,3 +179,14 @@ def test_a_standard_but_uncommon_setting_is_not_flagged_while_a_wrong_one_is():
 def test_a_count_that_was_always_zero_is_called_new_rather_than_rare():
     detector = oddrow.Detector().fit(gaussian(300, 1).with_columns(failures=0))
     assert detector.scan_record({"x0": 0.0, "failures": 3})["reason"].startswith("failures 3 is new")
+
+
+@pytest.mark.parametrize("share", [0, 1 / 300, 0.3])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_count_that_never_passed_one_scores_higher_the_farther_it_goes(share, sign):
+    table = gaussian(300, 2).with_columns(failures=(pl.int_range(300) < 300 * share).cast(int))
+    later = pl.concat(changed(table[:1], 0, failures=sign * count) for count in (2, 10, 900))
+    result = oddrow.Detector().fit(table).scan(later)
+    assert (np.diff(result["anomaly_score"]) > 1).all()
+    assert result["reason"][2] == f"failures {sign * 900} is new: it was not seen in training"
+    assert result["is_anomaly"].all()

@@ -67,13 +67,19 @@ class Features:
         _fill_tiles(values, self.specs, self.table, np.empty((4, TILE_ROWS)), tiles)
         return tiles
 
-    def usual_range(self, spec: Spec, parent_code: float) -> tuple[float, float, bool]:
-        """Where a number mostly lies in one category of its parent, and whether that is particular to the category."""
-        level = int(slots(parent_code, spec.parent_levels))
+    @cached_property
+    def ranged(self) -> dict[int, Spec]:
+        """For each column that has a usual range, the feature that holds it."""
+        return {spec.column: spec for spec in self.listed if spec.kind <= DATE}
+
+    def usual_range(self, column: int, row: np.ndarray) -> tuple[float, float, int | None]:
+        """Where a number mostly lies in rows like this one, and its parent if that is particular to their category."""
+        spec = self.ranged[column]
+        level = _slot.py_func(row[spec.parent], spec.parent_levels)
         own, overall = (
             self.table[spec.start + NUMBER_BLOCK * at :][:NUMBER_BLOCK].tolist() for at in (level, spec.parent_levels)
         )
-        return own[-2], own[-1], own != overall
+        return own[-2], own[-1], spec.parent if own != overall else None
 
     def check(self) -> None:
         """Raise unless the kernel can follow every spec without checking bounds."""

@@ -1,18 +1,13 @@
 """One sentence for a row, in the user's columns and units, about the features that made most of its score."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-
 import numpy as np
 
 from oddrow.detector import wording
 from oddrow.detector.auto.features import EMPTY, HOUR, LEVEL, NUMBER, WEEKDAY, Spec
 from oddrow.detector.auto.model import AutoModel
 from oddrow.detector.auto.score import feature_contributions, in_blocks, summed_by
-from oddrow.detector.history import HistoryPlan
+from oddrow.detector.explanation import Explanation
 from oddrow.neighbors.reference import by_row
-from oddrow.tables.column import Column
 from oddrow.tables.times import weekday
 
 _CANDIDATES = 2 * wording.MOST_CLAUSES  # some only repeat another
@@ -20,24 +15,15 @@ _ODD_ALONE = 1.6  # a smaller feature is ordinary by itself: 1.6 standard deviat
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
-def auto_reasons(
-    model: AutoModel,
-    values: np.ndarray,
-    columns: Sequence[Column],
-    texts: Callable[[int, int], str | None],
-    plan: HistoryPlan | None = None,
-) -> tuple[np.ndarray, list[str]]:
-    """For each row, the column most to blame and a sentence that starts with it.
-
-    ``texts(row, column)`` gives a cell as it was typed. The last columns are those of the ``plan``, if there is one.
-    """
-    writer = _Writer(model, values, columns, texts, plan)
+def auto_reasons(model: AutoModel, rows: Explanation) -> tuple[np.ndarray, list[str]]:
+    """For each row, the column most to blame and a sentence that starts with it."""
+    writer, values = _Writer(model, rows), rows.values
     count = min(_CANDIDATES, len(model.features))
     chosen, is_odd = np.empty((len(values), count), np.intp), np.empty((len(values), count), bool)
     top_features = np.empty(len(values), np.intp)
 
-    def choose(rows: slice) -> None:
-        top_features[rows], chosen[rows], is_odd[rows] = _main_features(model, values[rows], writer.sources, count)
+    def choose(part: slice) -> None:
+        top_features[part], chosen[part], is_odd[part] = _main_features(model, values[part], writer.sources, count)
 
     in_blocks(choose, len(values), 4 * len(model.features))
     sentences = list(map(writer.sentence, range(len(values)), chosen.tolist(), is_odd.tolist()))
@@ -66,24 +52,13 @@ def _main_features(
     return first[:, 0], features, is_odd
 
 
-@dataclass(frozen=True)
 class _Writer:
-    model: AutoModel
-    values: np.ndarray
-    columns: Sequence[Column]
-    texts: Callable[[int, int], str | None]
-    plan: HistoryPlan | None
-    ranges: dict[tuple[Spec, float], tuple[str, bool]] = field(default_factory=dict)  # as worded so far
-
-    @cached_property
-    def n_own(self) -> int:
-        """How many of the columns are the table's own."""
-        return len(self.columns) - (len(self.plan.names) if self.plan else 0)
-
-    @cached_property
-    def sources(self) -> np.ndarray:
-        """For each column, the table's own column that it describes."""
-        return np.array([*range(self.n_own), *(self.plan.sources if self.plan else ())])
+    def __init__(self, model: AutoModel, rows: Explanation) -> None:
+        layout = rows.detector.layout
+        self.model, self.rows, self.values = model, rows, rows.values
+        self.columns, self.sources = layout.schema.columns, layout.sources
+        self.plan = layout.history.plan if layout.history else None
+        self.n_own = len(self.columns)  # the plan's columns come after these
 
     def sentence(self, row: int, features: list[int], is_odd: list[bool]) -> str:
         told: dict[object, tuple[Spec, bool]] = {}
@@ -92,7 +67,7 @@ class _Writer:
             if feature >= 0 and len(told) < wording.MOST_CLAUSES and (odd or not is_odd[0]):
                 spec = self.model.features.listed[feature]
                 told.setdefault(self._subject(row, spec, odd), (spec, odd))
-        ordinary = [self._cell(row, self.sources[spec.column]) for spec, odd in told.values() if not odd]
+        ordinary = [self.rows.cell(row, self.sources[spec.column]) for spec, odd in told.values() if not odd]
         clauses = [wording.in_combination(ordinary)] if ordinary else []
         previous = -1
         for spec, odd in told.values():
@@ -108,36 +83,27 @@ class _Writer:
         if self.plan and spec.column >= self.n_own:
             return "count" if self.plan.measures[spec.column - self.n_own] in ("hour", "day") else spec
         value = self.values.item(row, spec.column)
+        if self.columns[spec.column].role == "boolean" and value not in (0, 1):
+            return spec.column
         could_be_chance = value % 1 == 0 and abs(value) < 100
         return (value,) if spec.kind == NUMBER and not could_be_chance else spec
 
     def _clause(self, row: int, spec: Spec, was_named: bool) -> str:
         value, source = self.values.item(row, spec.column), self.sources[spec.column]
-        cell = self._cell(row, source)
+        cell = self.rows.cell(row, source)
         if self.plan and spec.column >= self.n_own:
             return self.plan.phrase(spec.column - self.n_own, value, "it" if was_named else cell)
         column = self.columns[source]
-        where = f"where {self.columns[spec.parent].name} is {self._text(row, spec.parent)}" if spec.parent >= 0 else ""
         if spec.kind == EMPTY:
             return wording.emptiness(column, value, cell)
         if spec.kind == HOUR:
             return f"{cell} is at an hour with few rows"
         if spec.kind == WEEKDAY:
             return f"{cell} is on a {_WEEKDAYS[int(weekday(value))]}, a day with few rows"
-        if spec.kind == LEVEL:
-            is_counted = not where and (column.role == "category" or (column.role == "boolean" and value not in (0, 1)))
-            return f"{cell} is {wording.rarity(column, value)}" if is_counted else f"{cell} is rare {where}".rstrip()
-        key = spec, self.values.item(row, spec.parent) if where else 0
-        if key not in self.ranges:
-            low, high, is_particular = self.model.features.usual_range(*key)
-            self.ranges[key] = wording.usual_range(column, low, high), is_particular
-        usual, is_particular = self.ranges[key]
-        return f"{cell}; {f'{where} ' if is_particular else ''}it is usually {usual}"
-
-    def _cell(self, row: int, column: int) -> str:
-        return f"{self.columns[column].name} {self._text(row, column)}"
-
-    def _text(self, row: int, column: int) -> str:
-        value = self.values.item(row, column)
-        is_new = self.columns[column].role in ("category", "boolean") and value < 0
-        return (is_new and self.texts(row, int(column))) or self.columns[column].format(value)
+        if column.role == "boolean" and value not in (0, 1):
+            return self.rows.rarity(row, source)
+        if spec.kind != LEVEL:
+            return self.rows.out_of_range(row, source)
+        if spec.parent >= 0:
+            return f"{cell} is rare {self.rows.where(row, spec.parent)}"
+        return self.rows.rarity(row, source) if column.role == "category" else f"{cell} is rare"

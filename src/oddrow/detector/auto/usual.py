@@ -38,13 +38,15 @@ def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -
     found: list[_Feature] = []
     sample = transposed(sample).T  # everything below reads whole columns
     ascending = sort_rows(sample.T.copy())
-    kinds = _settle_booleans(sample, kinds)
+    declared, kinds = kinds, _settle_booleans(sample, kinds)
     counts = {column: _level_counts(values[:, column]) for column, kind in enumerate(kinds) if kind == "category"}
     parents = dependence.possible_parents(sample, {column: len(levels) for column, levels in counts.items()})
     for column, kind in enumerate(kinds):
         cells = sample[:, column]
         if kind == "category":
             found.append((Spec(LEVEL, column, len(counts[column])), _surprises(counts[column])))
+            if declared[column] == "boolean":
+                found.extend(_beyond_yes_and_no(column, cells))
             n_filled = int(np.count_nonzero(cells == cells))
         else:
             ordered = ascending[column]  # empty cells go last
@@ -74,6 +76,13 @@ def _settle_booleans(sample: np.ndarray, kinds: Sequence[str]) -> list[str]:
     if sum(np.fmin.reduce(cells) < np.fmax.reduce(cells) for cells in booleans) > FEW_COLUMNS:
         return list(kinds)
     return ["category" if kind == "boolean" else kind for kind in kinds]
+
+
+def _beyond_yes_and_no(column: int, cells: np.ndarray) -> Iterator[_Feature]:
+    """How far a cell is above 1 or below 0. A count that never passed 1 in training looks like a yes/no column."""
+    low, high = np.fmin.reduce(cells, initial=0), np.fmax.reduce(cells, initial=1)
+    yield Spec(NUMBER, column), np.array([high, 1, 0, low, high])
+    yield Spec(NUMBER, column), np.array([low, 0, 1, low, high])
 
 
 def _quantiles(ordered: np.ndarray) -> np.ndarray:
