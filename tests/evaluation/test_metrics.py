@@ -4,6 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from oddrow import OddrowError, threshold_for_tpr
@@ -86,3 +87,11 @@ def test_a_small_share_never_reads_as_none_or_all():
 def test_bad_input_is_named(options, message):
     with pytest.raises(OddrowError, match=message):
         evaluate([0, 1], [1, 2], **{"flagged": [0, 1]} | options)
+
+
+def test_too_few_anomalies_for_a_cost_still_say_what_the_threshold_catches():
+    labels, scores = np.arange(1000) >= 971, np.arange(1000)
+    low, high = binomtest(27, 29).proportion_ci(method="wilson")
+    lines = dict(describe(evaluate(labels, scores, labels, tpr=0.9)))
+    assert lines["On new rows"] == f"that threshold catches {low:.1%} to {high:.1%} (95% interval)"
+    assert dict(describe(evaluate(labels, scores, labels, tpr=0.5)))["On new rows"].startswith("it takes an FPR of 0%")

@@ -15,15 +15,21 @@ _TAIL = (1 - CONFIDENCE) / 2
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The threshold for ``desired_tpr``. The intervals say what that TPR would cost on new rows like these."""
+    """The threshold for ``desired_tpr``. The intervals are for new rows like these."""
 
     desired_tpr: float
     threshold: float
     tpr: float
     fpr: float
     alerts: int
-    fpr_interval: tuple[float, float]
+    tpr_interval: tuple[float, float]  # what this threshold would catch
+    fpr_interval: tuple[float, float]  # what the desired TPR would cost
     alerts_interval: tuple[int, int]
+
+    @property
+    def is_cost_bounded(self) -> bool:
+        """False where the anomalies are too few to rule out that the desired TPR takes flagging every row."""
+        return self.fpr_interval[1] < 1
 
 
 def operating_point(curve: Curve, tpr: float) -> OperatingPoint:
@@ -42,6 +48,7 @@ def operating_point(curve: Curve, tpr: float) -> OperatingPoint:
         tpr=caught / curve.anomalies,
         fpr=float(curve.fpr[point]),
         alerts=caught + int(curve.false_alarms[point]),
+        tpr_interval=_wilson_interval(caught, curve.anomalies),
         fpr_interval=(low, high),
         alerts_interval=(caught + math.floor(low * normal), caught + math.ceil(high * normal)),
     )

@@ -3,7 +3,7 @@
 from decimal import ROUND_FLOOR, Context
 
 from oddrow.evaluation.metrics import Evaluation
-from oddrow.evaluation.operating_point import CONFIDENCE
+from oddrow.evaluation.operating_point import CONFIDENCE, OperatingPoint
 
 
 def percent(share: float) -> str:
@@ -28,6 +28,20 @@ def typable(threshold: float) -> str:
     return f"{float(Context(6, ROUND_FLOOR).create_decimal(repr(threshold))):.6g}"
 
 
+def percent_range(shares: tuple[float, float]) -> str:
+    return " to ".join(map(percent, shares))
+
+
+def outlook(point: OperatingPoint) -> str:
+    """What the desired TPR would cost on new rows or, where too few anomalies can say, what its threshold catches."""
+    if point.is_cost_bounded:
+        fewest, most = point.alerts_interval
+        expected = f"it takes an FPR of {percent_range(point.fpr_interval)}, or {fewest:,} to {most:,} alerts"
+    else:
+        expected = f"that threshold catches {percent_range(point.tpr_interval)}"
+    return f"{expected} ({CONFIDENCE:.0%} interval)"
+
+
 def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
     """An evaluation as (name, value) lines."""
     counts, point = evaluation.confusion, evaluation.at_tpr
@@ -43,8 +57,5 @@ def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
             f"To catch {100 * point.desired_tpr:g}%",
             f"threshold {typable(point.threshold)}, FPR {percent(point.fpr)}, {counted(point.alerts, 'alert')}",
         ),
-        (
-            f"Its {CONFIDENCE:.0%} interval",
-            "FPR {} to {}, {:,} to {:,} alerts".format(*map(percent, point.fpr_interval), *point.alerts_interval),
-        ),
+        ("On new rows", outlook(point)),
     ]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddrow.detector.comparison import Comparison, MethodResult
-from oddrow.evaluation.wording import percent, typable
+from oddrow.evaluation.operating_point import OperatingPoint
+from oddrow.evaluation.wording import outlook, percent, typable
 
 
 class TextTable(NamedTuple):
@@ -63,20 +64,14 @@ def comparison_tables(comparison: Comparison) -> list[TextTable]:
     )
     cost = TextTable(
         f"To catch {100 * judged[0][1].at_tpr.desired_tpr:g}% of the anomalies",
-        ["Method", "Threshold", "FPR", "95% interval", "Alerts", "95% interval"],
-        [
-            [
-                result.method,
-                typable(evaluation.at_tpr.threshold),
-                percent(evaluation.at_tpr.fpr),
-                " to ".join(map(percent, evaluation.at_tpr.fpr_interval)),
-                f"{evaluation.at_tpr.alerts:,}",
-                "{:,} to {:,}".format(*evaluation.at_tpr.alerts_interval),
-            ]
-            for result, evaluation in judged
-        ],
+        ["Method", "Threshold", "FPR", "Alerts", "On new rows"],
+        [_cost_line(result.method, evaluation.at_tpr) for result, evaluation in judged],
     )
     return [ranking, flags, cost]
+
+
+def _cost_line(method: str, point: OperatingPoint) -> list[str]:
+    return [method, typable(point.threshold), percent(point.fpr), f"{point.alerts:,}", outlook(point)]
 
 
 def _flag_line(result: MethodResult) -> list[str]:

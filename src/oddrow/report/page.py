@@ -10,7 +10,7 @@ import jinja2
 
 from oddrow import __version__
 from oddrow.detector.methods import METHODS
-from oddrow.evaluation.wording import percent, score_text, typable
+from oddrow.evaluation.wording import outlook, percent, score_text, typable
 from oddrow.report.comparison_tables import comparison_tables, conditions
 from oddrow.report.findings import Findings
 from oddrow.report.listing import Detail, build_listing, leading_reasons
@@ -49,6 +49,7 @@ def render_report(findings: Findings, command: str, comparison: "Comparison | No
     )
     environment.filters |= {
         "percent": percent,
+        "outlook": outlook,
         "typable": typable,
         "whole": "{:,}".format,
         "text": printable,
