@@ -22,6 +22,8 @@ from oddrow.cli.terminal import note, print_json
 from oddrow.errors import OddrowError
 
 if TYPE_CHECKING:
+    from oddrow.detector.fitted import Training
+    from oddrow.detector.options import FitOptions
     from oddrow.detector.result import Scan
     from oddrow.tables.table import Table
 
@@ -86,8 +88,9 @@ def explain(
     Rows are numbered as `oddrow scan` prints them: from 1, without the header and wholly empty lines. Give the options
     that you gave to `scan`. With --stability, --top N is how far down the ranking to go (default: 20).
     """
+    from oddrow.detector.streaming import prepare_source
     from oddrow.forest.explain import METHODS, check_method
-    from oddrow.tables.reading import read_table
+    from oddrow.tables.reading import open_source
 
     if method.method in METHODS:
         raise OddrowError(f"{method.method} is a way to explain a forest; use --method forest --by {method.method}")
@@ -108,18 +111,18 @@ def explain(
         _refuse("needs --model", saved)
         options = fit_options(columns, method, cut)
         _check_forest_options(method.method, forest, text)
-    table = read_table(file, columns.reading)
+    source = open_source(file, columns.reading)
+    training = None if saved.model else prepare_source(source, options, keep_text=True)
+    table = training.table if training and training.table.is_whole else source.read(keep_text=True)
     if row is not None and not 1 <= row <= table.n_rows:
         raise OddrowError(
             f"there is no row {row} in {table.name}: rows count from 1, the first under the header, to {table.n_rows}"
         )
-    if saved.model:
+    if training:
+        scan = _scan_with_fitted(table, training, options)
+    else:
         scan = _scan_with_saved(table, saved, columns, cut)
         _check_forest_options(scan.detector.method, forest, text)
-    else:
-        from oddrow.detector.fitted import fit_and_scan
-
-        scan = fit_and_scan(table, options)
     index, by = None if row is None else row - 1, tuple(dict.fromkeys(forest.by or ()))
     result: Any
     if stability:
@@ -163,6 +166,19 @@ def _study_settings(study: StudyOptions, method: MethodOptions, top: int | None)
         raise OddrowError("--stability compares several numbers of trees; give them as --sizes, not --trees")
     given = {"sizes": number_list("--sizes", study.sizes, int), "seeds": study.seeds, "top": top}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _scan_with_fitted(table: "Table", training: "Training", options: "FitOptions") -> "Scan":
+    """Scan the table with the model that ``oddrow scan`` fits, which for a large file is fitted to a sample."""
+    from oddrow.detector.fitted import fit_prepared, scan_table
+    from oddrow.detector.flags import CutRequest
+    from oddrow.detector.labels import read_labels
+
+    if training.table.is_whole:
+        return fit_prepared(training, options)
+    detector = fit_prepared(training, replace(options, cut=CutRequest())).detector
+    known = None if training.label is None else read_labels(table, training.label, options.positive)
+    return scan_table(detector, table, cut=options.cut, known=known)
 
 
 def _scan_with_saved(table: "Table", saved: SavedOptions, columns: FileOptions, cut: CutOptions) -> "Scan":
