@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import oddrow
 from oddrow.detector.demo_data import demo_transactions
 from tests.cli.running import run
 from tests.detector.samples import PLANTED, payments
@@ -77,3 +78,11 @@ def test_a_history_file_supplies_earlier_rows(capsys, payments_csv):
 def test_a_mistake_is_one_line(capsys, model, arguments, message):
     payments().drop("distance").write_csv("lacking.csv")
     assert message in run(capsys, "score", *arguments.split()).mistake
+
+
+def test_the_model_remembers_which_label_marks_an_anomaly(capsys, payments_csv):
+    table = payments().with_columns(fraud=pl.col("fraud").replace_strict({1: "stolen", 0: "genuine"}))
+    table.write_csv("worded.csv")
+    run(capsys, "scan", "worded.csv", "--label", "fraud", "--positive", "stolen", "--save", "m.oddrow")
+    assert run(capsys, "score", "m.oddrow", "worded.csv", "--json").json["evaluation"]["roc_auc"] == 1
+    assert oddrow.load("m.oddrow").scan(table, tpr=1)["is_anomaly"].arg_true().to_list() == [PLANTED]

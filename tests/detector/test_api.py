@@ -180,3 +180,17 @@ def test_a_time_of_plain_numbers_is_announced_as_seconds():
     with notes() as heard:
         Detector(entity="wallet", time="step").fit(table)
     assert any("'step'" in note and "seconds" in note for note in heard)
+
+
+@pytest.mark.parametrize("name", ["is_fraud", "isFraud", "FraudFound_P", "Class", " label", "is_anomaly"])
+def test_the_answers_are_kept_from_the_model_unasked(name):
+    table = payments().rename({"fraud": name})
+    detector = Detector().fit(table)
+    assert detector.roles_[name.strip()] == "ignored"
+    assert np.array_equal(detector.anomaly_score(table.drop(name)), fitted("auto").anomaly_score(payments()))
+    assert Detector(roles={name: "boolean"}).fit(table).roles_[name.strip()] == "boolean"
+
+
+def test_a_column_that_only_resembles_the_answers_is_used():
+    table = payments().rename({"fraud": "fraud_alert_sent", "shop": "class", "amount": "target"})
+    assert "ignored" not in Detector().fit(table).roles_.values()

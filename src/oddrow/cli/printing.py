@@ -1,7 +1,6 @@
 """A scan as text and as JSON."""
 
 import itertools
-import re
 import shlex
 import shutil
 import textwrap
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from oddrow.tables.schema import Schema
 
 _LISTED_CHARACTERS = 560  # of one role's names, in the summary
-_LABEL_NAME = re.compile(r"fraud|anomal|outlier|attack|label|target|^class$", re.IGNORECASE)
 _NARROW_CELL, _WIDE_CELL = 18, 40
 _ROOM_FOR_THE_REST = 80  # the row number, score, flag and a readable reason
 _CONTEXT_ORDER = ("identifier", "entity", "text", "time", "category")
@@ -52,10 +50,12 @@ def column_roles(schema: "Schema") -> list[dict[str, str]]:
 
 
 def _suggestions(training: "Training") -> Iterator[str]:
+    from oddrow.detector.labels import LOOKS_LIKE_LABEL
+
     table, schema = training.table, training.layout.schema
-    answers = [column.name for column in schema.columns if column.role == "boolean" and _LABEL_NAME.search(column.name)]
+    answers = [column.name for column in schema.unused if column.why == LOOKS_LIKE_LABEL]
     if answers and training.label is None:
-        yield f"If {answers[0]} holds the answers, keep it from the model with: --label {shlex.quote(answers[0])}"
+        yield f"To check the flags against {answers[0]}, add: --label {shlex.quote(answers[0])}"
     entities = [column.name for column in schema.unused if column.role == "entity"]
     times = [column.name for column in schema.columns if column.role == "time" and column.clock != "time"]
     if entities and times and not training.layout.history:

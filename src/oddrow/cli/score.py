@@ -38,6 +38,8 @@ def score(
     name, needs_labels = label or detector.label, (label, positive, cut.tpr) != (None, None, None)
     if name is None and needs_labels:
         raise OddrowError("--tpr and --positive need known anomalies; name their column with --label")
+    if positive is None and name == detector.label:
+        positive = detector.positive
     labels = None if name is None else LabelColumn(name, positive, needs_labels)
     source = open_source(file, files.reading)
     earlier = None if history is None else open_source(history, files.reading)

@@ -42,7 +42,7 @@ class Detector:
     ----------
     method : {"auto", "forest", "robust", "extended", "lof", "dbscan"}
     label : str, optional
-        A column of known anomalies. The model never sees it.
+        A column of known anomalies. The model never sees it, nor a yes/no column with a name such as ``is_fraud``.
     ignore : str or iterable of str
         Columns to keep from the model.
     entity, time : str, optional
@@ -112,6 +112,7 @@ class Detector:
             history.entity if history else None,
             history.time if history else None,
             fitted.seed,
+            positive=fitted.positive,
         )
         detector.options = dataclasses.replace(detector.options, settings=dict(fitted.settings))
         detector._fitted = fitted
@@ -169,7 +170,7 @@ class Detector:
         if history is None and not cut and _is_plain_record(table):  # spares a service the table reader's cost
             return pl.DataFrame([table | self.scan_record(table)], schema_overrides=_ADDED_TEXT)
         rows, label = read_table(table, self.reading, keep_text=True), self.fitted_.label
-        known = None if tpr is None or label is None else read_labels(rows, label, self.options.positive)
+        known = None if tpr is None or label is None else read_labels(rows, label, self.fitted_.positive)
         with limit_threads(self.n_jobs):
             return rows.native(self._scan(rows, history, cut, known).added_columns(), with_input=True)
 

@@ -4,13 +4,13 @@ A fitted detector holds all that scoring needs, the cut included, so scanning is
 same score and flag alone, in any batch, or in another process.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddrow.detector.calibration import Calibration, calibrate
 from oddrow.detector.flags import Cut, CutRequest
-from oddrow.detector.labels import read_labels
+from oddrow.detector.labels import LOOKS_LIKE_LABEL, likely_labels, read_labels
 from oddrow.detector.layout import Layout, fit_layout
 from oddrow.detector.methods import METHODS, Model
 from oddrow.detector.options import FitOptions
@@ -31,6 +31,7 @@ class FittedDetector:
     settings: Settings  # as used, with those that the data decided
     seed: int
     label: str | None  # the column's name
+    positive: str | None  # its value for an anomaly, if the user had to give one
     layout: Layout
     profile: Profile
     model: Model
@@ -75,9 +76,14 @@ def prepare(table: Table, options: FitOptions) -> Training:
     known = None if label is None else read_labels(table, label, options.positive)
     if known is not None and options.cut.tpr is not None:
         labelled_scores(known[known >= 0], known[known >= 0])  # refuses labels that are all of one kind
+    # A model that saw the answers would rank by them, and find nothing in new rows, whose answers are not in yet.
+    answers = likely_labels(table, [*filter(None, (label, entity, time)), *options.ignore, *options.roles])
     schema, values = fit_schema(
-        table, label=label, ignore=options.ignore, entity=entity, time=time, roles=dict(options.roles)
+        table, label=label, ignore=[*options.ignore, *answers], entity=entity, time=time, roles=dict(options.roles)
     )
+    guessed = set(map(str.strip, answers))
+    unused = (replace(one, why=LOOKS_LIKE_LABEL) if one.name.strip() in guessed else one for one in schema.unused)
+    schema = replace(schema, unused=tuple(unused))
     return Training(table, *fit_layout(table, schema, values, entity, time), label, known)
 
 
@@ -91,6 +97,7 @@ def fit_prepared(training: Training, options: FitOptions) -> Scan:
         settings=tuple({**settings, **fit.picked}.items()),
         seed=seed,
         label=training.label,
+        positive=None if options.positive is None else str(options.positive),
         layout=layout,
         profile=fit_profile(values),
         model=fit.model,

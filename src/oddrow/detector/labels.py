@@ -1,5 +1,8 @@
 """The column of known anomalies, read from a whole table or from a file's batches."""
 
+import contextlib
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,13 @@ from oddrow.errors import OddrowError
 from oddrow.runtime.progress import listener
 from oddrow.tables import special
 from oddrow.tables.table import Table
+from oddrow.tables.words import name_key
+
+LOOKS_LIKE_LABEL = "looks like a label"
+_LABEL_NAME = re.compile(
+    r"(is|was|known|confirmed)?(fraud|fraudulent|anomaly|anomalous|outlier|attack)(found|reported|flag|label|bool)?p?"
+    r"|label|target|class"
+)
 
 
 class LabelColumn:
@@ -77,3 +87,14 @@ def read_labels(table: Table, name: str, positive: Any = None) -> np.ndarray:
     if table.is_whole:  # a sample's count of empty cells would mislead
         column.announce()
     return known
+
+
+def likely_labels(table: Table, named: Iterable[str]) -> list[str]:
+    """The yes/no columns whose names say that they hold the answers, apart from those that the user has ``named``."""
+    settled, found = set(map(table.find, named)), []
+    for name in table.columns:
+        if _LABEL_NAME.fullmatch(re.sub(r"\W", "", name_key(name))) and name not in settled:
+            with contextlib.suppress(OddrowError):  # it holds more than yes and no
+                special.labels(table, name)
+                found.append(name)
+    return found
