@@ -113,3 +113,36 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_readme_links_to_every_page():
     readme = ROOT / "README.md"
     assert set(PAGES) - {readme} <= {file for file, _ in links(readme)}
+
+
+def table_rows(page, first_cell):
+    """The other cells of each row, in any of a page's tables, whose first cell matches."""
+    rows = [line.strip("| ").split(" | ") for line in prose(ROOT / "docs" / page).splitlines() if line.startswith("|")]
+    return [cells for first, *cells in rows if re.fullmatch(first_cell, first.strip("*"))]
+
+
+def numbers(cells):
+    return sorted(float(re.search(r"[\d.]+", cell)[0]) for cell in cells)
+
+
+def test_the_readme_repeats_the_figures_of_the_docs():
+    (every,), (second,) = (table_rows("default-detector.md", f"mean, {sets}") for sets in ("all 24", "second half"))
+    ((scan, _, scan_ratio),) = table_rows("performance.md", "--method auto")
+    forest = table_rows("performance.md", "score [a-zA-Z ]+ 285k x 30")
+    forest = [row for row in forest if row[1].endswith(" ms")]  # one row takes microseconds
+    times, ratios = numbers(row[1] for row in forest), numbers(row[-1] for row in forest)
+    performance = prose(ROOT / "docs/performance.md")
+    lof_rows = performance.split("\n## LOF")[1].split("geometric mean")[0]
+    lof = numbers(re.findall(r"(\S+x) \| \S+x \|$", lof_rows, re.MULTILINE))
+    lof_mean, dbscan_mean = re.findall(r"geometric means? (?:are|is) ((?:over )?[\d.]+x)", words(performance))
+    ((_, each, *_, shap),) = (row for row in table_rows("performance.md", "expected") if row[0] == "1,000")
+    for figure in (
+        "ROC AUC of {:.3f}, against {:.3f}".format(*(numbers([cell])[0] for cell in every[:2])),
+        "are {:.3f} and {:.3f}".format(*(numbers([cell])[0] for cell in second[:2])),
+        f"| {scan} | {scan_ratio} a pandas",
+        f"| {times[0]:g} to {times[-1]:g} ms | {ratios[0]:g}x to {ratios[-1]:g}x |",
+        f"| {lof[0]:g}x to {lof[-1]:g}x; geometric mean {lof_mean} |",
+        f"| geometric mean {dbscan_mean} |",
+        f"| {each} a row | {shap} shap |",
+    ):
+        assert figure in words(prose(ROOT / "README.md"))
