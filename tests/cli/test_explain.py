@@ -133,3 +133,10 @@ def test_a_large_file_is_explained_by_the_model_that_scan_fits_to_its_sample(cap
     assert "uniform sample" in scanned.err
     assert {key: found[key] for key in scanned.json["top"][0]} == scanned.json["top"][0]
     assert found["threshold"] == scanned.json["threshold"]
+
+
+def test_a_cell_under_the_other_spelling_of_its_column_is_shown(capsys, tmp_path):
+    table, path = payments(), tmp_path / "stacked.csv"
+    pl.concat([table[:300], table[300:].rename({"shop": "SHOP"})], how="diagonal").write_csv(path)
+    lines = run(capsys, "explain", path, "--row", 400).out.splitlines()
+    assert ["shop", table["shop"][399]] in [line.split()[:2] for line in lines]

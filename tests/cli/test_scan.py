@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 
 import numpy as np
@@ -156,3 +157,9 @@ def test_several_values_of_k_give_the_largest_factor(capsys, payments_csv):
 
     largest = list(map(max, scores("--k", 5), scores("--k", 30)))
     assert scores("--k", "5,30") == scores("--k", 30, "--k", 5) == pytest.approx(largest)
+
+
+@pytest.mark.parametrize("top", range(2, 8))
+def test_the_printed_threshold_flags_the_same_rows_when_typed(capsys, payments_csv, top):
+    threshold = re.search(r"threshold (\S+)\.", run(capsys, "scan", payments_csv, "--top", top).out)[1]
+    assert run(capsys, "scan", payments_csv, "--threshold", threshold, "--json").json["flagged"] == top

@@ -43,7 +43,7 @@ def evaluate(
     """
     from oddrow.detector.comparison import Design, compare
     from oddrow.detector.fitted import fit_prepared, prepare
-    from oddrow.report.comparison_tables import comparison_tables, conditions
+    from oddrow.report.comparison_tables import OUTLOOK, comparison_tables, conditions
     from oddrow.tables.reading import read_table
 
     if columns.label is None:
@@ -73,7 +73,7 @@ def evaluate(
     for title, header, lines in comparison_tables(comparison):
         say()
         say(title)
-        print_table(header, lines, right=range(1, len(header)))
+        print_table(header, lines, right=range(1, len(header) - (header[-1] == OUTLOOK)))
 
 
 def _options_by_method(columns: ColumnOptions, model: Contenders, cut: CutOptions) -> "list[FitOptions]":

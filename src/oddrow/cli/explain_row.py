@@ -13,7 +13,7 @@ from oddrow.detector.methods import METHODS
 from oddrow.detector.result import Scan
 from oddrow.detector.textbook import ForestModel
 from oddrow.detector.wording import usual_range
-from oddrow.evaluation.wording import percent, score_text
+from oddrow.evaluation.wording import percent, score_text, typable
 from oddrow.forest.explain import blame_shares, explain
 from oddrow.forest.text import ForestText, RowPath
 from oddrow.tables.terminal import printable
@@ -70,7 +70,7 @@ class RowView:
             f"rank {found['rank']:,} of {scan.n_rows:,}, anomaly_p {found['anomaly_p']:.2g}."
         )
         verdict = "Flagged" if found["is_anomaly"] else "Not flagged"
-        say(f"{verdict}: the threshold is {score_text(scan.cut.threshold)} ({scan.cut.rule}).")
+        say(f"{verdict}: the threshold is {typable(scan.cut.threshold)} ({scan.cut.rule}).")
         say(f"{'Reason' if found['is_anomaly'] else 'Least usual'}: {found['reason']}")
         used = {scan.table.find(name) for name in self._why.columns}
         if others := [f"{name} = {_cell_text(cell)}" for name, cell in found["cells"].items() if name not in used]:
@@ -102,11 +102,10 @@ class RowView:
         shares, rows = blame_shares(first), []
         for column in np.argsort(-first, kind="stable")[:count]:
             name = self._why.columns[column]
-            described = (
-                printable(name, _WIDEST_CELL),
-                _cell_text(cells[self.scan.table.find(name)]),
-                self._usual(column),
-            )
+            cell = cells[self.scan.table.find(name)]
+            if cell in (None, ""):  # a column of the same name in other capitals may hold it
+                cell = self._why.text(0, column)
+            described = printable(name, _WIDEST_CELL), _cell_text(cell), self._usual(column)
             numbers = [f"{values[column]:z.3f}" for values in self._contributions.values()]
             rows.append([*described, f"{shares[column]:.0%}", *numbers])
         header = ["column", "value", "in training", "blame", *self._contributions]

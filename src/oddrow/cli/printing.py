@@ -83,12 +83,12 @@ def headline(scan: "Summary") -> str:
 
 def print_scan(scan: "Summary", tpr: float | None) -> None:
     from oddrow.detector.methods import METHODS
-    from oddrow.evaluation.wording import describe, score_text
+    from oddrow.evaluation.wording import describe, typable
 
     detector = scan.detector
     settings = "".join(f", {name.replace('_', ' ')} {value}" for name, value in detector.settings)
     say(headline(scan))
-    say(f"Scored by {METHODS[detector.method].title}{settings}; threshold {score_text(scan.cut.threshold)}.")
+    say(f"Scored by {METHODS[detector.method].title}{settings}; threshold {typable(scan.cut.threshold)}.")
     if scan.shown:
         say()
         _print_top_rows(scan.best, scan.shown)

@@ -73,10 +73,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Col
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    wraps = sys.stdout.isatty() and len(widths) - 1 not in right
+    ends_in_text = len(widths) - 1 not in right
+    wraps = ends_in_text and sys.stdout.isatty()
     indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
     room = max(_NARROWEST_WRAPPED, shutil.get_terminal_size().columns - indent)
-    lines[1][-1] = "-" * min(widths[-1], room)
+    if ends_in_text:
+        lines[1][-1] = "-" * min(widths[-1], room)
     for line in lines:
         cells = []
         for index, (cell, width) in enumerate(zip(line, widths, strict=True)):

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.evaluation.thresholds import threshold_for_tpr
+from oddrow.evaluation.wording import typable
 
 
 @dataclass(frozen=True)
@@ -86,5 +87,5 @@ class CutRequest:
     def lasting(self, cut: Cut) -> Cut:
         """A cut that was resolved on the training rows, worded for the rows that are scored later."""
         if self and self.threshold is None:
-            return Cut(cut.threshold, f"scores of {cut.threshold:.4g} or more; in training that was {cut.rule}")
+            return Cut(cut.threshold, f"scores of {typable(cut.threshold)} or more; in training that was {cut.rule}")
         return cut

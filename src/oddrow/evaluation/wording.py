@@ -25,7 +25,7 @@ def score_text(score: float) -> str:
 
 def typable(threshold: float) -> str:
     """A threshold in six digits, rounded down, so that typing it still flags the row whose score it is."""
-    return f"{float(Context(6, ROUND_FLOOR).create_decimal(repr(threshold))):.6g}"
+    return f"{float(Context(6, ROUND_FLOOR).create_decimal(repr(float(threshold)))):.6g}"
 
 
 def percent_range(shares: tuple[float, float]) -> str:

@@ -9,6 +9,8 @@ from oddrow.detector.comparison import Comparison, MethodResult
 from oddrow.evaluation.operating_point import OperatingPoint
 from oddrow.evaluation.wording import outlook, percent, typable
 
+OUTLOOK = "On new rows"  # the one column of words
+
 
 class TextTable(NamedTuple):
     title: str
@@ -64,7 +66,7 @@ def comparison_tables(comparison: Comparison) -> list[TextTable]:
     )
     cost = TextTable(
         f"To catch {100 * judged[0][1].at_tpr.desired_tpr:g}% of the anomalies",
-        ["Method", "Threshold", "FPR", "Alerts", "On new rows"],
+        ["Method", "Threshold", "FPR", "Alerts", OUTLOOK],
         [_cost_line(result.method, evaluation.at_tpr) for result, evaluation in judged],
     )
     return [ranking, flags, cost]
