@@ -115,6 +115,11 @@ class TestLocalMode:
         assert_frame_equal(first.scan(table), second.scan(table), check_exact=True)
         assert first.threshold_ == np.sort(first.anomaly_score(table))[-7]
 
+    def test_tpr_counts_every_anomaly_and_not_only_the_sampled_ones(self, spark, small_samples):
+        table = payments(4000).with_columns(fraud=pl.when(pl.int_range(pl.len()) % 400 == PLANTED).then(pl.lit("Yes")))
+        detector = oddrow.spark.fit(uploaded(spark, table), label="fraud", tpr=0.7)
+        assert detector.threshold_ == np.sort(detector.anomaly_score(table.drop_nulls("fraud")))[-7]
+
     def test_identical_rows_keep_their_share_of_the_sample(self, spark, small_samples):
         frame = spark.range(40_000).selectExpr("case when id % 4 = 0 then 'rare' else 'usual' end as kind")
         (column,) = oddrow.spark.fit(frame).fitted_.schema.columns

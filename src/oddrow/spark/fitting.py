@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions, types
+from pyspark.sql import Column, DataFrame, functions, types
 
 from oddrow.detector.api import Detector
 from oddrow.detector.fitted import FittedDetector, Training, fit_prepared, prepare, scan_table
-from oddrow.detector.flags import Cut, CutRequest
+from oddrow.detector.flags import CutRequest
+from oddrow.detector.labels import read_labels
 from oddrow.detector.layout import Layout, fit_layout
 from oddrow.detector.sampling import training_rows
 from oddrow.errors import OddrowError
+from oddrow.evaluation.thresholds import ONE_KIND_OF_LABEL, anomalies_for_tpr
 from oddrow.runtime.threads import limit_threads
 from oddrow.spark.batches import Columns, by_position, map_batches, row_hash
 from oddrow.spark.scoring import used_columns
@@ -32,7 +34,7 @@ def fit(frame: DataFrame, **options: Any) -> Detector:
     ----------
     frame : pyspark.sql.DataFrame
     **options
-        Those of `oddrow.Detector`. ``top`` and ``rate`` count in the whole frame; ``tpr`` is met on the sample.
+        Those of `oddrow.Detector`. ``top``, ``rate`` and ``tpr`` count in the whole frame.
 
     Returns
     -------
@@ -54,6 +56,9 @@ def fit(frame: DataFrame, **options: Any) -> Detector:
     # A column of arrays or structs is never read, so naming it in `ignore` leaves nothing to do.
     unread = set(frame.columns) - set(columns.names.values())
     settings = replace(asked.options, ignore=tuple(name for name in asked.options.ignore if name not in unread))
+    request = settings.cut
+    if request.threshold is None:  # the others count in the whole frame: a sample may hold none of its few anomalies
+        settings = replace(settings, cut=CutRequest())
     with limit_threads(asked.n_jobs):
         table = columns.table(sample)
         # Telling a row counter from a measurement takes the size of the whole frame.
@@ -62,8 +67,9 @@ def fit(frame: DataFrame, **options: Any) -> Detector:
         if len(sample) < n_rows and training.layout.history:
             training = _with_whole_histories(training, sample, hashed, columns)
         fitted = fit_prepared(training, settings).detector
-    if count := settings.cut.count(n_rows):
-        fitted = replace(fitted, cut=_top_cut(hashed, columns, fitted, settings.cut, min(count, n_rows)))
+    if request and not settings.cut:
+        threshold = _whole_frame_threshold(hashed, columns, fitted, request, n_rows)
+        fitted = replace(fitted, cut=request.lasting(request.cut_at(threshold)))
     detector = Detector.from_fitted(fitted)
     detector.reading, detector.n_jobs = asked.reading, asked.n_jobs
     return detector
@@ -115,8 +121,11 @@ def _planned(layout: Layout, sample: pa.Table, hashed: DataFrame, columns: Colum
     return fit_layout(table, layout.schema, layout.schema.values(table), entity, time)[0]
 
 
-def _top_cut(frame: DataFrame, columns: Columns, fitted: FittedDetector, request: CutRequest, count: int) -> Cut:
-    """The cut at the ``count``-th highest score of the whole frame. One number comes back to the driver."""
+def _whole_frame_threshold(
+    frame: DataFrame, columns: Columns, fitted: FittedDetector, request: CutRequest, n_rows: int
+) -> float:
+    """The score of the last row that ``top``, ``rate`` or ``tpr`` asks for. No other score comes to the driver."""
+    label = columns.only([fitted.label] if request.tpr and fitted.label else [])
     model = frame.sparkSession.sparkContext.broadcast(fitted)
     scores = map_batches(
         frame,
@@ -124,7 +133,21 @@ def _top_cut(frame: DataFrame, columns: Columns, fitted: FittedDetector, request
         fitted.layout.history,
         lambda table: pl.DataFrame({_SCORE: scan_table(model.value, table).scores}),
         [types.StructField(_SCORE, types.DoubleType())],
-        kept=[],
+        kept=list(label.names),
     )
-    threshold = scores.orderBy(functions.desc(_SCORE)).limit(count).agg(functions.min(_SCORE)).collect()[0][0]
-    return request.lasting(request.cut_at(threshold))
+    count = min(request.count(n_rows), n_rows)
+    if request.tpr:
+        is_anomaly, n_anomalies = _anomalies(frame, label, fitted.positive)
+        scores, count = scores.where(is_anomaly), anomalies_for_tpr(n_anomalies, request.tpr)
+    return float(scores.orderBy(functions.desc(_SCORE)).limit(count).agg(functions.min(_SCORE)).collect()[0][0])
+
+
+def _anomalies(frame: DataFrame, label: Columns, positive: str | None) -> tuple[Column, int]:
+    """The condition that labelled anomalies meet, and how many do. The driver reads each spelling of the label."""
+    ((key, name),) = label.names.items()
+    tally = frame.groupBy(key).count().toArrow()
+    known = read_labels(label.table(tally), name, positive)
+    if not ((known == 1).any() and (known == 0).any()):
+        raise OddrowError(ONE_KIND_OF_LABEL)
+    anomalies = tally.filter(known == 1)
+    return functions.col(key).isin(anomalies[key].to_pylist()), sum(anomalies["count"].to_pylist())
