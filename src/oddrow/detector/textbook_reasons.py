@@ -35,10 +35,9 @@ class _Writer:
             return wording.sentence([])
         alone = {index: self._clause(row, index) for index in self._distinct(row, indexes)}
         clauses = [clause for clause in alone.values() if clause]
-        if len(self.profile.empty) == 1 and not clauses:  # there are no other values to be unusual beside
-            return f"{self._cell(row, 0)} has few values near it"
         if not alone[indexes[0]]:
-            clauses.insert(0, wording.in_combination([self._cell(row, index) for index in alone if not alone[index]]))
+            ordinary = [self._cell(row, index) for index in alone if not alone[index]]
+            clauses.insert(0, wording.in_combination(ordinary, len(self.profile.empty)))
         return wording.sentence(clauses)
 
     def _distinct(self, row: int, indexes: list[int]) -> list[int]:

@@ -19,8 +19,10 @@ def emptiness(column: Column, value: float, cell: str) -> str:
     return f"{column.name} is empty; it is usually filled" if math.isnan(value) else f"{cell}; it is usually empty"
 
 
-def in_combination(cells: list[str]) -> str:
+def in_combination(cells: list[str], n_columns: int) -> str:
     """The clause for cells that are each ordinary by themselves."""
+    if n_columns == 1:  # there are no other values to be unusual beside
+        return f"{cells[0]} has few values near it"
     return f"{' with '.join(cells)} is unusual beside the row's other values"
 
 

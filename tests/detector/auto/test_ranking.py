@@ -1,5 +1,7 @@
 """What the default method ranks first and flags, as a user sees it."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -190,3 +192,10 @@ def test_a_count_that_never_passed_one_scores_higher_the_farther_it_goes(share, 
     assert (np.diff(result["anomaly_score"]) > 1).all()
     assert result["reason"][2] == f"failures {sign * 900} is new: it was not seen in training"
     assert result["is_anomaly"].all()
+
+
+def test_a_value_is_never_held_against_a_range_that_contains_it():
+    reasons = oddrow.scan(np.random.default_rng(0).lognormal(size=(2000, 4)).round(2), top=600)["reason"].drop_nulls()
+    quoted = re.findall(r"([\d.]+); it is usually ([\d.]+) to (\d+\.\d+)", " ".join(reasons))
+    assert len(quoted) > 300
+    assert not [cell for cell, low, high in quoted if float(low) <= float(cell) <= float(high)]

@@ -62,19 +62,31 @@ class _Writer:
 
     def sentence(self, row: int, features: list[int], is_odd: list[bool]) -> str:
         told: dict[object, tuple[Spec, bool]] = {}
-        for feature, odd in zip(features, is_odd, strict=True):
+        listed = self.model.features.listed
+        found = [
+            (listed[feature], odd and not self._is_in_usual_range(row, listed[feature]))
+            for feature, odd in zip(features, is_odd, strict=True)
+            if feature >= 0
+        ]
+        for spec, odd in found:
             # After a cell that is odd by itself, an ordinary one is not worth reading.
-            if feature >= 0 and len(told) < wording.MOST_CLAUSES and (odd or not is_odd[0]):
-                spec = self.model.features.listed[feature]
+            if len(told) < wording.MOST_CLAUSES and (odd or not found[0][1]):
                 told.setdefault(self._subject(row, spec, odd), (spec, odd))
         ordinary = [self.rows.cell(row, self.sources[spec.column]) for spec, odd in told.values() if not odd]
-        clauses = [wording.in_combination(ordinary)] if ordinary else []
+        clauses = [wording.in_combination(ordinary, self.model.n_columns)] if ordinary else []
         previous = -1
         for spec, odd in told.values():
             if odd:
                 clauses.append(self._clause(row, spec, self.sources[spec.column] == previous))
                 previous = self.sources[spec.column]
         return wording.sentence(clauses)
+
+    def _is_in_usual_range(self, row: int, spec: Spec) -> bool:
+        """A skewed column's number can be far from the median and still within the range that a clause would quote."""
+        if spec.kind != NUMBER or spec.column >= self.n_own:
+            return False
+        low, high, _ = self.model.features.usual_range(spec.column, self.values[row])
+        return bool(low <= self.values.item(row, spec.column) <= high)
 
     def _subject(self, row: int, spec: Spec, is_odd: bool) -> object:
         """Equal for clauses that would say the same thing, such as one amount in two columns."""
