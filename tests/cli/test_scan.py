@@ -71,7 +71,8 @@ def test_entity_and_time_are_suggested_until_they_are_given(capsys, payments_csv
 
 def test_a_column_that_looks_like_the_answer_is_pointed_out(capsys, payments_csv):
     assert "--label fraud" in run(capsys, "scan", payments_csv).err
-    assert "--label" not in run(capsys, "scan", payments_csv, "--ignore", "fraud").err
+    assert "--label" not in run(capsys, "scan", payments_csv, "--ignore", "fraud", "--out", "out.csv").err
+    assert "--label" not in run(capsys, "scan", "out.csv", "--ignore", "fraud").err
 
 
 def test_rows_without_a_label_are_scored_but_not_evaluated(capsys, payments_csv):

@@ -194,3 +194,20 @@ def test_the_answers_are_kept_from_the_model_unasked(name):
 def test_a_column_that_only_resembles_the_answers_is_used():
     table = payments().rename({"fraud": "fraud_alert_sent", "shop": "class", "amount": "target"})
     assert "ignored" not in Detector().fit(table).roles_.values()
+
+
+def test_habits_from_scikit_learn_get_the_remedy():
+    for options, remedy in [
+        ({"method": payments()}, "give the table to its fit"),
+        ({"label": payments()["fraud"]}, "add the labels to the table"),
+        ({"contamination": 0.1}, "did you mean 'rate'"),
+    ]:
+        with pytest.raises(OddrowError, match=remedy):
+            Detector(**options)
+
+
+def test_a_pandas_row_is_a_record_and_a_list_is_not():
+    table, detector = payments(), fitted("auto")
+    assert detector.scan_record(table.to_pandas().iloc[PLANTED]) == detector.scan_record(table.row(PLANTED, named=True))
+    with pytest.raises(OddrowError, match="not a list"):
+        detector.scan_record(list(table.row(0)))

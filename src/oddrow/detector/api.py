@@ -81,6 +81,10 @@ class Detector:
         n_jobs: int | None = None,
         **options: Any,
     ) -> None:
+        if not isinstance(method, str):
+            raise OddrowError("Detector takes a method's name and options; give the table to its fit(table)")
+        if not isinstance(label, str | int | None):
+            raise OddrowError("label is the name of a column; add the labels to the table, and give that name")
         seed = options.pop("seed", random_state)
         self.n_jobs = n_jobs
         self.reading: ReadOptions = _taken(ReadOptions, options)
@@ -176,7 +180,9 @@ class Detector:
 
     def scan_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """What ``scan`` adds to one record, as a dict. No frame is built, which makes it the call for a service."""
-        fitted = self.fitted_
+        if not hasattr(record, "keys"):
+            raise OddrowError(f"a record is a dict from column to cell, not a {type(record).__name__}; use scan")
+        fitted, record = self.fitted_, dict(record)  # such as a pandas row
         values = fitted.layout.record(record)
         scores = fitted.model.score(values)
         score = float(scores[0])

@@ -92,6 +92,8 @@ def read_labels(table: Table, name: str, positive: Any = None) -> np.ndarray:
 def likely_labels(table: Table, named: Iterable[str]) -> list[str]:
     """The yes/no columns whose names say that they hold the answers, apart from those that the user has ``named``."""
     settled, found = set(map(table.find, named)), []
+    if "anomaly_p" in table.columns:  # the flags of an earlier scan, which are left out under that description
+        settled.add("is_anomaly")
     for name in table.columns:
         if _LABEL_NAME.fullmatch(re.sub(r"\W", "", name_key(name))) and name not in settled:
             with contextlib.suppress(OddrowError):  # it holds more than yes and no

@@ -44,6 +44,8 @@ _SETTINGS: dict[str, _Rule] = {
     "metric": _one_of(["euclidean", "manhattan", "chebyshev", "cosine"]),
     "scale": _one_of(SCALES),
 }
+# scikit-learn's names for the same things.
+_ELSEWHERE = {"contamination": "rate", "n_estimators": "trees", "max_samples": "sample_size", "n_neighbors": "k"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class FitOptions:
     def _check_setting(self, name: str, value: Any) -> None:
         if name not in _SETTINGS:
             known = [*_SETTINGS, *vars(self), *vars(self.cut)]
-            guess = "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+            meant = [_ELSEWHERE[name]] if name in _ELSEWHERE else difflib.get_close_matches(name, known, 1)
+            guess = "".join(f"; did you mean {close!r}?" for close in meant)
             raise OddrowError(f"there is no option {name!r}{guess}")
         if value is None:
             return
