@@ -199,3 +199,7 @@ def test_a_value_is_never_held_against_a_range_that_contains_it():
     quoted = re.findall(r"([\d.]+); it is usually ([\d.]+) to (\d+\.\d+)", " ".join(reasons))
     assert len(quoted) > 300
     assert not [cell for cell, low, high in quoted if float(low) <= float(cell) <= float(high)]
+
+
+def test_neither_of_two_rows_is_flagged():
+    assert not oddrow.scan(gaussian(2, 30))["is_anomaly"].any()

@@ -56,6 +56,8 @@ def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> AutoModel:
     witnesses = Witnesses(core, neighbours, floors, slopes, empties, max(int(usual_empties), 2))
     testimony = _for_each_row(witnesses.testimony, tiles, n_rows, 3)
     medians, upper = np.quantile(testimony, [0.5, 0.9], axis=1, method="lower")
+    if n_rows == 2:  # neither is the odd one, though only one became a reference
+        upper = testimony.max(axis=1)
     return AutoModel(
         features,
         witnesses,
