@@ -8,6 +8,7 @@ import pytest
 from oddrow.detector.fitted import fit_and_scan, scan_table
 from oddrow.detector.flags import CutRequest
 from oddrow.detector.options import FitOptions
+from oddrow.report.listing import Detail, build_listing
 from oddrow.report.page import MAX_BYTES, render_report
 from oddrow.tables.reading import read_table
 from tests.report.scans import found, payments, scanned
@@ -74,3 +75,11 @@ def test_the_size_limit_holds_for_many_columns_of_long_cells_that_need_escaping(
     assert len(opened(page)["details"]) == 1000
     assert len(opened(page)["details"][0]["values"]) < 60  # it fits only because it holds less
     assert "The top 1,000 of the 1,100 flagged rows" in words(page)
+
+
+def test_a_cell_under_the_other_spelling_of_its_column_is_listed():
+    table = payments()
+    scan = scanned(pl.concat([table[:5], table[5:].rename({"shop": "SHOP"})], how="diagonal"), top=15)
+    listing = build_listing(found(scan), Detail(60, 200))
+    place = [heading.name for heading in listing.headings].index("shop")
+    assert all(row["cells"][place].text == table["shop"][row["row"] - 1] for row in listing.rows)

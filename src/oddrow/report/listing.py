@@ -82,7 +82,7 @@ def build_listing(findings: Findings, detail: Detail) -> Listing:
         Heading(printable(names[place], detail.width), role == "number", role in ("number", "time"))
         for place, role in zip(shown, roles, strict=True)
     ]
-    rows, opened = top.facts.to_dicts(), []
+    rows, opened, width = top.facts.to_dicts(), [], min(detail.width, _TABLE_WIDTH)
     numbering: dict[int, int] = {}  # only the names that some row needs are written, once each
     for rank, (row, shares) in enumerate(zip(rows, _shares(top.contributions), strict=True)):
         row["reason"] = printable(row["reason"], 3 * detail.width)
@@ -90,12 +90,14 @@ def build_listing(findings: Findings, detail: Detail) -> Listing:
         for place, heading in zip(shown, headings, strict=True):
             key = float(top.values[rank, used[place]]) if heading.has_key else np.nan
             is_blamed = row["flagged"] and place == place_of(row["top_column"])
-            is_formatted = heading.is_number and not np.isnan(key)
-            cell = (
-                schema.columns[used[place]].format(key)
-                if is_formatted
-                else text(rank, place, min(detail.width, _TABLE_WIDTH))
-            )
+            cell = text(rank, place, width)
+            # A cell that is empty here may have its value under another spelling of the column's name.
+            if (
+                place in used
+                and (heading.is_number or not cell)
+                and not np.isnan(value := top.values[rank, used[place]])
+            ):
+                cell = printable(schema.columns[used[place]].format(float(value)), None if heading.is_number else width)
             row["cells"].append(Cell(cell, None if np.isnan(key) else key, is_blamed))
         blame = [(blamed, share) for index, share in shares if (blamed := places[index]) is not None]
         values = {place: text(rank, place) for place in sorted({*kept, *(place for place, _ in blame)})}
