@@ -85,4 +85,5 @@ def test_the_model_remembers_which_label_marks_an_anomaly(capsys, payments_csv):
     table.write_csv("worded.csv")
     run(capsys, "scan", "worded.csv", "--label", "fraud", "--positive", "stolen", "--save", "m.oddrow")
     assert run(capsys, "score", "m.oddrow", "worded.csv", "--json").json["evaluation"]["roc_auc"] == 1
+    assert run(capsys, "explain", "worded.csv", "--model", "m.oddrow", "--tpr", 1, "--json").json["is_anomaly"]
     assert oddrow.load("m.oddrow").scan(table, tpr=1)["is_anomaly"].arg_true().to_list() == [PLANTED]

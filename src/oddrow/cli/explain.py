@@ -172,13 +172,11 @@ def _scan_with_fitted(table: "Table", training: "Training", options: "FitOptions
     """Scan the table with the model that ``oddrow scan`` fits, which for a large file is fitted to a sample."""
     from oddrow.detector.fitted import fit_prepared, scan_table
     from oddrow.detector.flags import CutRequest
-    from oddrow.detector.labels import read_labels
 
     if training.table.is_whole:
         return fit_prepared(training, options)
     detector = fit_prepared(training, replace(options, cut=CutRequest())).detector
-    known = None if training.label is None else read_labels(table, training.label, options.positive)
-    return scan_table(detector, table, cut=options.cut, known=known)
+    return scan_table(detector, table, cut=options.cut)
 
 
 def _scan_with_saved(table: "Table", saved: SavedOptions, columns: FileOptions, cut: CutOptions) -> "Scan":

@@ -15,7 +15,6 @@ import polars as pl
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector, fit_and_scan, scan_table
 from oddrow.detector.flags import CutRequest
-from oddrow.detector.labels import read_labels
 from oddrow.detector.model_file import load_model, save_model
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan
@@ -173,10 +172,9 @@ class Detector:
         cut = CutRequest(top, rate, tpr, threshold)
         if history is None and not cut and _is_plain_record(table):  # spares a service the table reader's cost
             return pl.DataFrame([table | self.scan_record(table)], schema_overrides=_ADDED_TEXT)
-        rows, label = read_table(table, self.reading, keep_text=True), self.fitted_.label
-        known = None if tpr is None or label is None else read_labels(rows, label, self.fitted_.positive)
+        rows = read_table(table, self.reading, keep_text=True)
         with limit_threads(self.n_jobs):
-            return rows.native(self._scan(rows, history, cut, known).added_columns(), with_input=True)
+            return rows.native(self._scan(rows, history, cut).added_columns(), with_input=True)
 
     def scan_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """What ``scan`` adds to one record, as a dict. No frame is built, which makes it the call for a service."""
@@ -215,8 +213,8 @@ class Detector:
         self._fitted, self._inputs = result.detector, table.paths
         return result
 
-    def _scan(self, table: Table, history: Any, cut: CutRequest | None = None, known: Any = None) -> Scan:
-        result = scan_table(self.fitted_, table, self._earlier(history), cut, known)
+    def _scan(self, table: Table, history: Any, cut: CutRequest | None = None) -> Scan:
+        result = scan_table(self.fitted_, table, self._earlier(history), cut)
         for sentence in result.drift():
             warnings.warn(sentence, DriftWarning, stacklevel=3)
         return result

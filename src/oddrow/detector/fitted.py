@@ -119,6 +119,8 @@ def scan_table(
     known: np.ndarray | None = None,
 ) -> Scan:
     """Score a table as new rows, under the detector's own cut unless another is requested."""
+    if cut and cut.tpr and known is None and detector.label is not None:
+        known = read_labels(table, detector.label, detector.positive)
     values = detector.layout.values(table, history)
     scan = Scan(detector, table, values, detector.model.score(values), detector.cut, known, is_training=False)
     return scan.with_cut(cut) if cut else scan
