@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oddrow.errors import OddrowError
+from oddrow.evaluation.wording import counted
 from oddrow.runtime.jit import kernel
 
 _WINDOWS = {"hour": 3600, "day": 86_400}
@@ -54,7 +55,7 @@ class HistoryPlan:
             case "first":
                 return f"{cell} is no surprise for {owner}"
             case window:
-                return f"{_counted(value, 'earlier row')} for {owner} within the {window}"
+                return f"{counted(round(value), 'earlier row')} for {owner} within the {window}"
 
     def check(self) -> None:
         if not len(self.measures) == len(self.sources) == len(self.names) or min(self.sources, default=0) < 0:
@@ -180,8 +181,4 @@ def _rounded(number: float) -> str:
 
 def _duration(seconds: float) -> str:
     unit, size = next((pair for pair in _UNITS if seconds >= 1.5 * pair[1]), _UNITS[-1])
-    return _counted(seconds / size, unit)
-
-
-def _counted(number: float, noun: str) -> str:
-    return f"{round(number):,} {noun}{'' if round(number) == 1 else 's'}"
+    return counted(round(seconds / size), unit)
