@@ -1,8 +1,12 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
 from tests.cli.running import run
+from tests.cli.test_streaming import small_batches
+from tests.detector.samples import payments
 
 ODD_ROW = 41  # counting from 1
 SMALL_STUDY = ("--stability", "--sizes", "10, 40", "--seeds", 3)
@@ -105,3 +109,34 @@ def test_the_study(capsys, file, tmp_path):
 )
 def test_mistakes_are_named(capsys, file, options, message):
     assert message in run(capsys, "explain", file, *options.split()).mistake
+
+
+@pytest.mark.parametrize("method", ["auto", "forest"])
+def test_the_table_quotes_the_range_that_the_reason_does(capsys, tmp_path, method):
+    random, path = np.random.default_rng(0), tmp_path / "long.csv"
+    is_travel = random.random(9000) < 0.3  # more rows than the columns' profile is made from
+    amount, km = random.lognormal(1 + 4 * is_travel, 0.3).round(2), random.lognormal(3, 0.3, 9000).round(2)
+    amount[np.argmin(is_travel)], km[50] = 900, 900
+    pl.DataFrame({"shop": np.where(is_travel, "travel", "coffee"), "amount": amount, "km": km}).write_csv(path)
+    for row in np.argmin(is_travel) + 1, 51:
+        text = run(capsys, "explain", path, "--method", method, "--row", row).out
+        where, usual = re.search(r"900.00; (.*?)it is usually ([\d.]+ to \d+\.\d+)", text).groups()
+        assert f"mostly {usual} {where}" in text
+        assert bool(where) == (method == "auto" and row != 51)
+
+
+def test_a_large_file_is_explained_by_the_model_that_scan_fits_to_its_sample(capsys, tmp_path):
+    payments(3000).write_csv(path := tmp_path / "large.csv")
+    with small_batches():
+        scanned = run(capsys, "scan", path, "--top", 5, "--json")
+        found = run(capsys, "explain", path, "--top", 5, "--json").json
+    assert "uniform sample" in scanned.err
+    assert {key: found[key] for key in scanned.json["top"][0]} == scanned.json["top"][0]
+    assert found["threshold"] == scanned.json["threshold"]
+
+
+def test_a_cell_under_the_other_spelling_of_its_column_is_shown(capsys, tmp_path):
+    table, path = payments(), tmp_path / "stacked.csv"
+    pl.concat([table[:300], table[300:].rename({"shop": "SHOP"})], how="diagonal").write_csv(path)
+    lines = run(capsys, "explain", path, "--row", 400).out.splitlines()
+    assert ["shop", table["shop"][399]] in [line.split()[:2] for line in lines]

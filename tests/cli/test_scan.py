@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 
 import numpy as np
@@ -70,7 +71,8 @@ def test_entity_and_time_are_suggested_until_they_are_given(capsys, payments_csv
 
 def test_a_column_that_looks_like_the_answer_is_pointed_out(capsys, payments_csv):
     assert "--label fraud" in run(capsys, "scan", payments_csv).err
-    assert "--label" not in run(capsys, "scan", payments_csv, "--ignore", "fraud").err
+    assert "--label" not in run(capsys, "scan", payments_csv, "--ignore", "fraud", "--out", "out.csv").err
+    assert "--label" not in run(capsys, "scan", "out.csv", "--ignore", "fraud").err
 
 
 def test_rows_without_a_label_are_scored_but_not_evaluated(capsys, payments_csv):
@@ -156,3 +158,9 @@ def test_several_values_of_k_give_the_largest_factor(capsys, payments_csv):
 
     largest = list(map(max, scores("--k", 5), scores("--k", 30)))
     assert scores("--k", "5,30") == scores("--k", 30, "--k", 5) == pytest.approx(largest)
+
+
+@pytest.mark.parametrize("top", range(2, 8))
+def test_the_printed_threshold_flags_the_same_rows_when_typed(capsys, payments_csv, top):
+    threshold = re.search(r"threshold (\S+)\.", run(capsys, "scan", payments_csv, "--top", top).out)[1]
+    assert run(capsys, "scan", payments_csv, "--threshold", threshold, "--json").json["flagged"] == top

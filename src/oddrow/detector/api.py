@@ -15,7 +15,6 @@ import polars as pl
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector, fit_and_scan, scan_table
 from oddrow.detector.flags import CutRequest
-from oddrow.detector.labels import read_labels
 from oddrow.detector.model_file import load_model, save_model
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan
@@ -42,7 +41,7 @@ class Detector:
     ----------
     method : {"auto", "forest", "robust", "extended", "lof", "dbscan"}
     label : str, optional
-        A column of known anomalies. The model never sees it.
+        A column of known anomalies. The model never sees it, nor a yes/no column with a name such as ``is_fraud``.
     ignore : str or iterable of str
         Columns to keep from the model.
     entity, time : str, optional
@@ -81,6 +80,10 @@ class Detector:
         n_jobs: int | None = None,
         **options: Any,
     ) -> None:
+        if not isinstance(method, str):
+            raise OddrowError("Detector takes a method's name and options; give the table to its fit(table)")
+        if not isinstance(label, str | int | None):
+            raise OddrowError("label is the name of a column; add the labels to the table, and give that name")
         seed = options.pop("seed", random_state)
         self.n_jobs = n_jobs
         self.reading: ReadOptions = _taken(ReadOptions, options)
@@ -112,6 +115,7 @@ class Detector:
             history.entity if history else None,
             history.time if history else None,
             fitted.seed,
+            positive=fitted.positive,
         )
         detector.options = dataclasses.replace(detector.options, settings=dict(fitted.settings))
         detector._fitted = fitted
@@ -168,14 +172,15 @@ class Detector:
         cut = CutRequest(top, rate, tpr, threshold)
         if history is None and not cut and _is_plain_record(table):  # spares a service the table reader's cost
             return pl.DataFrame([table | self.scan_record(table)], schema_overrides=_ADDED_TEXT)
-        rows, label = read_table(table, self.reading, keep_text=True), self.fitted_.label
-        known = None if tpr is None or label is None else read_labels(rows, label, self.options.positive)
+        rows = read_table(table, self.reading, keep_text=True)
         with limit_threads(self.n_jobs):
-            return rows.native(self._scan(rows, history, cut, known).added_columns(), with_input=True)
+            return rows.native(self._scan(rows, history, cut).added_columns(), with_input=True)
 
     def scan_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """What ``scan`` adds to one record, as a dict. No frame is built, which makes it the call for a service."""
-        fitted = self.fitted_
+        if not hasattr(record, "keys"):
+            raise OddrowError(f"a record is a dict from column to cell, not a {type(record).__name__}; use scan")
+        fitted, record = self.fitted_, dict(record)  # such as a pandas row
         values = fitted.layout.record(record)
         scores = fitted.model.score(values)
         score = float(scores[0])
@@ -208,8 +213,8 @@ class Detector:
         self._fitted, self._inputs = result.detector, table.paths
         return result
 
-    def _scan(self, table: Table, history: Any, cut: CutRequest | None = None, known: Any = None) -> Scan:
-        result = scan_table(self.fitted_, table, self._earlier(history), cut, known)
+    def _scan(self, table: Table, history: Any, cut: CutRequest | None = None) -> Scan:
+        result = scan_table(self.fitted_, table, self._earlier(history), cut)
         for sentence in result.drift():
             warnings.warn(sentence, DriftWarning, stacklevel=3)
         return result

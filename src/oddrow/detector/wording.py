@@ -14,19 +14,15 @@ def usual_range(column: Column, low: float, high: float) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def rarity(column: Column, code: float) -> str:
-    """What follows "is" for a category."""
-    count = column.counts[int(code)] if 0 <= code < len(column.counts) else 0
-    return f"rare ({count:,} of {column.counts.sum():,} rows)" if count else "new: it was not seen in training"
-
-
 def emptiness(column: Column, value: float, cell: str) -> str:
     """The clause for a cell that is oddly empty, or oddly filled."""
     return f"{column.name} is empty; it is usually filled" if math.isnan(value) else f"{cell}; it is usually empty"
 
 
-def in_combination(cells: list[str]) -> str:
+def in_combination(cells: list[str], n_columns: int) -> str:
     """The clause for cells that are each ordinary by themselves."""
+    if n_columns == 1:  # there are no other values to be unusual beside
+        return f"{cells[0]} has few values near it"
     return f"{' with '.join(cells)} is unusual beside the row's other values"
 
 

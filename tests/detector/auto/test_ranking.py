@@ -1,5 +1,7 @@
 """What the default method ranks first and flags, as a user sees it."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -179,3 +181,25 @@ def test_a_standard_but_uncommon_setting_is_not_flagged_while_a_wrong_one_is():
 def test_a_count_that_was_always_zero_is_called_new_rather_than_rare():
     detector = oddrow.Detector().fit(gaussian(300, 1).with_columns(failures=0))
     assert detector.scan_record({"x0": 0.0, "failures": 3})["reason"].startswith("failures 3 is new")
+
+
+@pytest.mark.parametrize("share", [0, 1 / 300, 0.3])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_count_that_never_passed_one_scores_higher_the_farther_it_goes(share, sign):
+    table = gaussian(300, 2).with_columns(failures=(pl.int_range(300) < 300 * share).cast(int))
+    later = pl.concat(changed(table[:1], 0, failures=sign * count) for count in (2, 10, 900))
+    result = oddrow.Detector().fit(table).scan(later)
+    assert (np.diff(result["anomaly_score"]) > 1).all()
+    assert result["reason"][2] == f"failures {sign * 900} is new: it was not seen in training"
+    assert result["is_anomaly"].all()
+
+
+def test_a_value_is_never_held_against_a_range_that_contains_it():
+    reasons = oddrow.scan(np.random.default_rng(0).lognormal(size=(2000, 4)).round(2), top=600)["reason"].drop_nulls()
+    quoted = re.findall(r"([\d.]+); it is usually ([\d.]+) to (\d+\.\d+)", " ".join(reasons))
+    assert len(quoted) > 300
+    assert not [cell for cell, low, high in quoted if float(low) <= float(cell) <= float(high)]
+
+
+def test_neither_of_two_rows_is_flagged():
+    assert not oddrow.scan(gaussian(2, 30))["is_anomaly"].any()
