@@ -45,7 +45,8 @@ def compare(name: str, frame: pl.DataFrame, folder: Path) -> None:
         harness.print_row(f"{name}, {frame.height:,} x {frame.width:,}", job, harness.duration(mine), *peers)
 
     def stream(source: Path, target: Path) -> None:
-        batches = open_source(source).batches()
+        opened = open_source(source)
+        batches = opened.batches(schema.plain_numbers(opened.origin))
         write_batches(target, ((batch, pl.DataFrame({"copy": schema.values(batch)[:, place]})) for batch in batches))
 
     row("read CSV", lambda: read_table(csv), lambda: pl.read_csv(csv), lambda: pd.read_csv(csv, engine="pyarrow"))

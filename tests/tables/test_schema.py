@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from oddrow.errors import OddrowError
 from oddrow.tables import schema as schema_module
-from oddrow.tables.column import UNSEEN
+from oddrow.tables.column import UNSEEN, Column
 from oddrow.tables.reading import read_table
 from tests.tables.samples import fitted, payments, saved
 
@@ -33,14 +33,29 @@ def test_unseen_and_empty_categories_differ():
     assert dict(zip(shop.categories, shop.counts, strict=True)) == dict(FRAME["shop"].value_counts().rows())
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("amount", 6867.22, "6,867.22"),
+        ("amount", 2000, "2,000"),
+        ("visits", 4800, "4,800"),
+        ("built", 1994, "1994"),
+        ("model_year", 9999, "9999"),
+        ("zip", 90210, "90210"),
+    ],
+)
+def test_thousands_are_separated_except_in_years_and_codes(name, value, shown):
+    assert Column(name, "number", decimals=2 if value % 1 else 0).format(value) == shown
+
+
 def test_values_are_shown_in_the_users_units():
     shown = [column.format(value) for column, value in zip(SCHEMA.columns, VALUES[0], strict=True)]
     row = FRAME.row(0, named=True)
     online = "yes" if row["online"] else "no"
     assert shown == [
-        f"{row['amount']:.2f}",
+        f"{row['amount']:,.2f}",
         row["country"],
-        str(row["items"]),
+        f"{row['items']:,}",
         online,
         row["shop"],
         str(row["time"])[:16],

@@ -31,6 +31,7 @@ def export(
         print_json({"file": onnx, "input": INPUT, "columns": columns, "output": OUTPUT, "threshold": threshold})
     else:
         say(f"Input {INPUT}: float64, with NaN for an empty cell and these columns in order: {', '.join(columns)}")
-        if times := [column.name for column in detector.schema.columns if column.role == "time"]:
-            say(f"As seconds since 1970 in UTC: {', '.join(times)}")
+        for column in detector.schema.columns:
+            if column.role == "time":
+                say(f"{column.name}: seconds since 1970-01-01 00:00 on the clock of {column.zone or 'its own cells'}")
         say(f"Output {OUTPUT}: the model flags a row that scores {threshold} or more.")

@@ -9,14 +9,13 @@ import numpy as np
 from oddrow.errors import OddrowError
 from oddrow.forest.model import Forest, height_limit
 from oddrow.forest.sampling import Population
-from oddrow.forest.scaling import Scaling, fit_scaling
+from oddrow.forest.scaling import Scaling, fit_scaling, is_float_array
 from oddrow.forest.splitting import Nodes, Workspace, grow_trees, most_nodes
 from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
 from oddrow.runtime.threads import run_chunks
 
 CANDIDATE_CUTS = {"uniform": 1, "unbalanced": 3}
 _MOST_ROWS = 2**32
-_SCALING_ROWS = 512
 _BATCH_TERMS = 2**15  # bounds the node buffers of one kernel call
 _WIDEST_DENSIFIED = 4096
 
@@ -62,9 +61,9 @@ def grow_forest(
     terms = settings.terms(X.shape[1])
     if onto is None:
         rows = population.samples(seed, range(-1, 0), min(population.size, _reference_rows(X.shape[1])), False)[0]
-        sample = X[rows].toarray() if is_sparse(X) else X[rows]
-        scaling = fit_scaling(sample[:: -(-len(rows) // _SCALING_ROWS)], X if weights is None else X[weights > 0])
-        reference, parts = scaling.apply(sample), {}
+        few = X[rows[:: -(-len(rows) // _scaling_rows(X.shape[1]))]]
+        scaling = fit_scaling(few.toarray() if is_sparse(X) else few, X if weights is None else X[weights > 0])
+        reference, parts = np.empty((len(rows), X.shape[1]), np.float32), {}
     elif (onto.sample_size, onto.columns.shape[1]) == (sample_size, terms):
         scaling, reference = onto.scaling, onto.reference
         parts = {-1: Nodes(*(getattr(onto, name) for name in Nodes._fields))}
@@ -75,6 +74,9 @@ def grow_forest(
     batch = 1 if is_sparse(X) else max(1, _BATCH_TERMS // (most_nodes(sample_size) * terms))
 
     def grow_chunk(start: int, stop: int) -> None:
+        if onto is None:  # each thread scales its share of the reference rows
+            share = slice(start * len(rows) // settings.n_trees, stop * len(rows) // settings.n_trees)
+            scaling.apply_to_rows(X, rows[share], reference[share])
         for first in range(first_tree + start, first_tree + stop, batch):
             trees = range(first, min(first + batch, first_tree + stop))
             samples = population.samples(seed, trees, sample_size, bool(settings.bootstrap))
@@ -84,6 +86,11 @@ def grow_forest(
     run_chunks(grow_chunk, settings.n_trees - first_tree, item_ns=tree_ns, label="Growing trees")
     nodes = _joined([parts[first] for first in sorted(parts)])
     return Forest(scaling, reference, sample_size, np.flatnonzero(nodes.depth == 0).astype(np.uint32), *nodes)
+
+
+def _scaling_rows(n_columns: int) -> int:
+    """Sorting more would cost a wide table as much as growing its trees."""
+    return max(128, min(2**17 // n_columns, 512))
 
 
 def _reference_rows(n_columns: int) -> int:
@@ -96,7 +103,7 @@ def _grow_batch(
 ) -> Nodes:
     terms, feature_share = settings.terms(X.shape[1]), (settings.max_features or X.shape[1]) / X.shape[1]
     present = None
-    if is_sparse(X) or X.dtype.kind != "f":  # convert the sampled rows alone
+    if not is_float_array(X):  # convert the sampled rows alone
         X, samples = X[samples.ravel()], np.arange(samples.size).reshape(samples.shape)
         if is_sparse(X) and X.shape[1] > _WIDEST_DENSIFIED:
             present = np.union1d(X.indices, [0]).astype(np.uint32)

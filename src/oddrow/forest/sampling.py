@@ -90,24 +90,26 @@ def _draw_slots(
     for tree in range(n_trees):
         start_stream(stream, seed, first_tree + tree, ROWS_STREAM)
         offsets[tree] = uniform(stream)
+        drawn, first_limit = slots[tree], n_slots - sample_size + 1
+        for i in range(sample_size):  # in a loop of their own, no draw waits for the hash set
+            drawn[i] = below(stream, n_slots if replace else first_limit + i)
+        if replace:
+            continue
         for bucket in range(len(seen)):
             seen[bucket] = -1
-        for drawn in range(sample_size):
-            newest = n_slots - 1 if replace else n_slots - sample_size + drawn
-            slot = below(stream, newest + 1)
-            if not replace and not _insert(seen, slot):
-                slot = newest
-                _insert(seen, slot)
-            slots[tree, drawn] = slot
+        for i in range(sample_size):
+            if not _insert(seen, drawn[i]):
+                drawn[i] = first_limit + i - 1
+                _insert(seen, drawn[i])
 
 
 @inlined
 def _insert(seen: np.ndarray, slot: int) -> bool:
-    mask = len(seen) - 1
-    bucket = (slot * 40503) & mask  # an odd multiplier scatters the consecutive slots that Floyd's method adds
+    mask = np.uint64(len(seen) - 1)
+    bucket = np.uint64(slot * 40503) & mask  # an odd multiplier scatters the consecutive slots that Floyd's method adds
     while seen[bucket] >= 0:
         if seen[bucket] == slot:
             return False
-        bucket = (bucket + 1) & mask
+        bucket = (bucket + np.uint64(1)) & mask
     seen[bucket] = slot
     return True

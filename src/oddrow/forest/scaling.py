@@ -21,7 +21,7 @@ LARGEST_VALUE = 1e30  # a hyperplane's sum of such values still fits in float32
 
 _KERNEL_DTYPES = {np.dtype(np.float64), np.dtype(np.float32)}
 _STRIP_ROWS = 16  # a cache line of float32
-_ROW_LANES = 8
+_ROW_LANES, _ROWS_AHEAD = 8, 4
 _TRIMMED_SHARE = 0.02
 _LOW_BITS = 2**11 - 1  # without these, any 64-bit integer is exact in float64
 
@@ -38,7 +38,7 @@ class Scaling:
 
     def kernel_arguments(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A float matrix, with the centre and factor that kernels must apply to it. Floats are not copied."""
-        if type(X) is np.ndarray and X.dtype in _KERNEL_DTYPES:
+        if is_float_array(X):
             return X, self.center, self.factor
         return (
             _centred(as_matrix(X.toarray() if is_sparse(X) else X), self.center),
@@ -49,8 +49,18 @@ class Scaling:
     def apply(self, X: Any) -> np.ndarray:
         """The scaled rows of ``X``, as a C-ordered float32 matrix."""
         out = np.empty(X.shape, np.float32)
-        _scale_rows(*self.kernel_arguments(X), out)
+        self.apply_to_rows(X, np.arange(len(out)), out)
         return out
+
+    def apply_to_rows(self, X: Any, rows: np.ndarray, out: np.ndarray) -> None:
+        if not is_float_array(X):  # convert these rows alone
+            X, rows = X[rows], np.arange(len(rows))
+        _scale_rows(*self.kernel_arguments(X), rows, out)
+
+
+def is_float_array(X: Any) -> bool:
+    """Whether kernels can read ``X`` where it lies."""
+    return type(X) is np.ndarray and X.dtype in _KERNEL_DTYPES
 
 
 def fit_scaling(sample: np.ndarray, X: Any) -> Scaling:
@@ -102,17 +112,18 @@ def scale_cell(X: np.ndarray, row: int, column: int, center: np.ndarray, factor:
 
 
 @matrix_kernel
-def _scale_rows(X: np.ndarray, center: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
-    n_rows, n_columns = X.shape
-    for row in range(n_rows):
+def _scale_rows(X: np.ndarray, center: np.ndarray, factor: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    n_columns = X.shape[1]
+    for i, row in enumerate(rows):
         if n_columns < _ROW_LANES:
             for column in range(n_columns):
-                out[row, column] = scale_cell(X, row, column, center, factor)
+                out[i, column] = scale_cell(X, row, column, center, factor)
             continue
         for start in range(0, n_columns, _ROW_LANES):
             first = min(start, n_columns - _ROW_LANES)  # the last vector overlaps the one before
+            v.prefetch(X, (rows[min(i + _ROWS_AHEAD, len(rows) - 1)], first))
             raw = v.gather(X.T, v.count_from(first, _ROW_LANES), row)
-            v.store(out[row], first, scaled(raw, v.load(center, first, _ROW_LANES), v.load(factor, first, _ROW_LANES)))
+            v.store(out[i], first, scaled(raw, v.load(center, first, _ROW_LANES), v.load(factor, first, _ROW_LANES)))
 
 
 @matrix_kernel

@@ -17,7 +17,7 @@ from oddrow.runtime.jit import inlined, matrix_kernel
 
 _LANES = 8
 _WIDEST_PREFETCHED_ROW = 512  # bytes; of a wider row, a tree reads only a small part
-_ROWS_PREFETCHED_A_NODE = 5
+_ROWS_PREFETCHED_AT_ONCE = 3
 _EVERY_LANE = 2**_LANES - 1
 # For each mask, as bits, the order that brings its lanes to the front.
 _SET_LANES_FIRST = np.argsort(~np.arange(2**_LANES)[:, None] >> np.arange(_LANES) & 1, kind="stable").astype(np.int32)
@@ -92,12 +92,11 @@ def grow_trees(
             stack[i] = samples[tree, i]
         _add_leaf(nodes, n_nodes, samples.shape[1], 0)
         pending[0, 0], pending[0, 1], pending[0, 2] = n_nodes, 0, 0
-        n_nodes, n_pending = n_nodes + 1, np.int64(height > 0)
+        n_nodes, n_pending, n_fetched = n_nodes + 1, np.int64(height > 0), 0
         # Waiting for memory would take most of the time, so the next tree's rows are fetched during this one.
         upcoming = samples[min(tree + 1, len(samples) - 1), : samples.shape[1] if prefetches else 0]
         while n_pending:
-            _prefetch_rows(X, upcoming[:_ROWS_PREFETCHED_A_NODE])
-            upcoming = upcoming[_ROWS_PREFETCHED_A_NODE:]
+            n_fetched = _prefetch_some(X, upcoming, n_fetched)
             n_pending -= 1
             node, start, n_constant = np.uint64(pending[n_pending, 0]), pending[n_pending, 1], pending[n_pending, 2]
             size, depth = np.int64(nodes.size[node]), nodes.depth[node] + 1
@@ -118,6 +117,7 @@ def grow_trees(
             for term in range(nodes.weights.shape[1]):
                 nodes.columns[node, term] = work.columns[best, term]
                 nodes.weights[node, term] = work.weights[best, term]
+            n_fetched = _prefetch_some(X, upcoming, n_fetched)
             n_left = _partition(stack, start, size, work.projections[best], best_threshold)
             for first, count in ((start, n_left), (start + size + _LANES, size - n_left)):
                 _add_leaf(nodes, n_nodes, count, depth)
@@ -200,11 +200,14 @@ def _read_column(
 
 
 @inlined
-def _prefetch_rows(X: np.ndarray, rows: np.ndarray) -> None:
-    for row in rows:
+def _prefetch_some(X: np.ndarray, rows: np.ndarray, first: int) -> int:
+    """Fetch a few rows from ``first`` on, and return where to go on."""
+    for i in range(first, min(first + _ROWS_PREFETCHED_AT_ONCE, len(rows))):
+        row = rows[np.uint64(i)]
         for column in range(0, X.shape[1], v.CACHE_LINE_BYTES // X.itemsize):
             v.prefetch(X, (row, column))
         v.prefetch(X, (row, X.shape[1] - 1))
+    return first + _ROWS_PREFETCHED_AT_ONCE
 
 
 @inlined

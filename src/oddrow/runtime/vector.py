@@ -1,6 +1,6 @@
 """A short vector of numbers as a Numba type, for kernels that must stay in registers.
 
-A ``Vector`` is an LLVM vector of any lane count. Only generic instructions are emitted, so LLVM maps one wider than a
+A ``Vector`` is an LLVM vector of any lane count. Every operation has a generic form, so LLVM maps one wider than a
 register onto several, on whatever processor this is. ``+ - * & | ^ ~``, negation, ``abs`` and comparisons work lane by
 lane; a comparison gives a mask. A scalar on the right of an operator is converted and repeated. Lane counts must be
 constants, and powers of two: LLVM takes any other vector apart at each branch. Offsets count elements from an array's
@@ -236,10 +236,13 @@ def shuffler(order: Any) -> Any:
 
 @intrinsic
 def permute(_: Any, vector: Any, order: Any) -> Any:
-    """``vector[order]``, for an order that is known only at run time: one instruction with AVX2."""
+    """``vector[order]``, for an order that is known only at run time."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = args[0]
+        if "+avx2" in _FEATURES and result.type == args[1].type == ir.VectorType(_INT32, 8):
+            declared = ir.FunctionType(result.type, [result.type] * 2)  # LLVM does not find it in the loop below
+            return builder.call(cgutils.get_or_insert_function(builder.module, declared, "llvm.x86.avx2.permd"), args)
         for lane in map(_INT32, range(vector.lanes)):
             value = builder.extract_element(args[0], builder.extract_element(args[1], lane))
             result = builder.insert_element(result, value, lane)

@@ -32,7 +32,7 @@ class Columns:
     reading: ReadOptions
 
     def table(self, batch: pa.RecordBatch | pa.Table) -> Table:
-        cells = [_in_utc(batch[name]) for name in self.names]
+        cells = [batch[name] for name in self.names]
         return read_table(pl.from_arrow(pa.table(cells, names=list(self.names.values()))), self.reading)
 
     def blank_table(self) -> Table:
@@ -140,8 +140,3 @@ def _whole_entities(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
             held.append(batch[last_starts:])
     if held:
         yield pa.concat_batches(held)
-
-
-def _in_utc(cells: Any) -> Any:
-    """Spark labels a timestamp with the session's zone, which must not change its score."""
-    return cells.cast(pa.timestamp("us", "UTC")) if pa.types.is_timestamp(cells.type) and cells.type.tz else cells

@@ -3,6 +3,7 @@
 import datetime
 import functools
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,10 +15,11 @@ from oddrow.tables.numbers import is_complete, parse_numbers
 from oddrow.tables.table import Table
 from oddrow.tables.terminal import quoted
 from oddrow.tables.times import LEAST_EPOCH_COUNT, parse_times, times_from_numbers
-from oddrow.tables.words import BLANKS, NO_VALUE, TRUTH, category_key, fold
+from oddrow.tables.words import BLANKS, LABEL_HINTS, NO_VALUE, TRUTH, category_key, fold, name_hint, name_key
 from oddrow.tables.zones import is_zone, offsets, on_clock, time_zone
 
 UNSEEN = -1.0
+_YEAR = re.compile(r"^year(?: of .*)?$|(?<! per )(?:year|yr)$")
 USED_ROLES = ("number", "category", "boolean", "time")
 EPOCH = datetime.datetime(1970, 1, 1)
 _CLOCK_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
@@ -65,6 +67,14 @@ class Column:
         """Whether its values stand for words, so that ``UNSEEN`` is no number that a cell might hold."""
         return self.role == "category" or (self.role == "boolean" and self.decimals != 0)
 
+    @functools.cached_property
+    def _hint(self) -> str:
+        return "year" if _YEAR.search(name_key(self.name)) else name_hint(self.name)
+
+    def _is_year_or_code(self, value: float) -> bool:
+        could_be_year = 1900 <= value <= 2100 and self._hint != "quantity"
+        return self.decimals == 0 and (could_be_year or self._hint in ("year", *LABEL_HINTS))
+
     def format(self, value: float) -> str:
         """A value in the user's own units."""
         if math.isnan(value):
@@ -81,10 +91,11 @@ class Column:
             return str(self.offset + round(value))
         if self.percent:
             return f"{value * 100:.6g}%"
+        grouping = "" if self._is_year_or_code(value) else ","
         # Rounding must not hide what is odd about a value, such as 1.75 among whole numbers.
         if self.decimals >= 0 and abs(value) < 1e15 and abs(round(value, self.decimals) - value) <= abs(value) / 200:
-            return f"{value + 0.0:{',' if abs(value) >= 1e4 else ''}.{self.decimals}f}"
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 10 else f"{value:.4g}"
+            return f"{value + 0.0:{grouping}.{self.decimals}f}"
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}" if abs(value) < 10 else f"{value:.4g}"
 
     def _zone_at(self, moment: datetime.datetime) -> str:
         """As in " UTC+02:00", since the cell itself may have had another offset."""
