@@ -5,6 +5,8 @@ their leaves, and collect the gains on the way back up. A root is its own parent
 moves together without a branch.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from oddrow.forest.model import UNITS_PER_AVERAGE_PATH, Forest, height_limit
@@ -13,6 +15,15 @@ from oddrow.runtime.jit import inlined, kernel
 
 _GROUP_ROWS = 64
 _SHORT_SHARE = 0.75  # of the trees' height
+
+
+class _Workspace(NamedTuple):
+    """An entry for each row of a group."""
+
+    cursors: np.ndarray
+    leaf_worths: np.ndarray
+    cells: np.ndarray  # where one level's credits go
+    amounts: np.ndarray
 
 
 def node_lengths(forest: Forest) -> np.ndarray:
@@ -41,7 +52,8 @@ class SplitCredits:
         self.row_ns = 2 * len(trees) * self.height * forest.columns.shape[1]
 
     def __call__(self, scaled: np.ndarray, out: np.ndarray) -> None:
-        _add_credits(*self.trees, scaled, np.empty(_GROUP_ROWS, np.uint32), np.empty(_GROUP_ROWS), out)
+        work = _Workspace(*(np.empty(_GROUP_ROWS, dtype) for dtype in (np.uint32, np.float64, np.uint64, np.float64)))
+        _add_credits(*self.trees, scaled, work, out)
 
 
 @kernel
@@ -56,10 +68,10 @@ def _add_credits(
     gains: np.ndarray,
     worth: np.ndarray,
     values: np.ndarray,
-    cursors: np.ndarray,
-    leaf_worths: np.ndarray,
+    work: _Workspace,
     out: np.ndarray,
 ) -> None:
+    cursors, leaf_worths, cells, amounts = work
     for first in range(0, len(values), _GROUP_ROWS):
         rows, credits = values[first : first + _GROUP_ROWS], out[first : first + _GROUP_ROWS]
         for root in roots:
@@ -76,10 +88,12 @@ def _add_credits(
                     split, credit = parents[node], gains[node] * leaf_worths[row]
                     cursors[row] = split
                     if weights is None:
-                        credits[row, columns.flat[split]] += credit
+                        cells[row], amounts[row] = row * out.shape[1] + columns.flat[split], credit
                     elif credit:
                         side = -1.0 if node == left[split] else 1.0
                         _share(credit, side, rows[row], columns[split], weights[split], credits[row])
+                for row in range(len(rows) if weights is None else 0):  # apart, so that no load waits for an address
+                    credits.flat[cells[row]] += amounts[row]
 
 
 @inlined
