@@ -71,8 +71,8 @@ class Fit(NamedTuple):
 
 
 def _fit_default(layout: Layout, values: np.ndarray, seed: int) -> Fit:
-    model = DefaultModel(fit_auto(values, layout.kinds, seed))
-    return Fit(model, model.score(values), Cut(float(model.auto.threshold), _STANDS_CLEAR))
+    model, scores = fit_auto(values, layout.kinds, seed)
+    return Fit(DefaultModel(model), scores, Cut(float(model.threshold), _STANDS_CLEAR))
 
 
 def _fit_forest(layout: Layout, values: np.ndarray, seed: int, *, trees: int, **settings: Any) -> Fit:

@@ -39,7 +39,7 @@ class Profile:
         categories = [index for index, column in enumerate(schema.columns) if column.role == "category"]
         # Codes run from the commonest category to the rarest, so new ones belong at the end.
         sample[:, categories] = np.where(sample[:, categories] == UNSEEN, np.inf, sample[:, categories])
-        now = _profile(sample, self.quantiles)
+        now = _profile(sort_rows(transposed(sample)), self.quantiles)
         moved = np.maximum(abs(now.below - self.below), abs(now.up_to - self.up_to)).max(axis=0) * (now.empty < 1)
         trained = min(schema.n_rows, _TRAINING_SAMPLE)
         far = _far((1 - now.empty) * len(sample), (1 - self.empty) * trained)
@@ -70,18 +70,20 @@ class Profile:
 
 
 def fit_profile(values: np.ndarray) -> Profile:
-    ascending = sort_rows(transposed(_sample(values, _TRAINING_SAMPLE))).T  # empty cells go last
-    filled = np.count_nonzero(~np.isnan(ascending), axis=0)
+    ascending = sort_rows(transposed(_sample(values, _TRAINING_SAMPLE)))  # empty cells go last
+    filled = np.count_nonzero(ascending == ascending, axis=1)
     ranks = np.rint(np.outer(_LEVELS, np.maximum(filled - 1, 0))).astype(np.int64)
-    return _profile(ascending, np.take_along_axis(ascending, ranks, axis=0))
+    return _profile(ascending, ascending[np.arange(len(ascending)), ranks])
 
 
-def _profile(sample: np.ndarray, quantiles: np.ndarray) -> Profile:
-    empty = np.count_nonzero(np.isnan(sample), axis=0)
-    filled = np.maximum(1, len(sample) - empty)
-    below = np.array([np.count_nonzero(sample < level, axis=0) for level in quantiles]) / filled
-    up_to = np.array([np.count_nonzero(sample <= level, axis=0) for level in quantiles]) / filled
-    return Profile(quantiles, below, up_to, empty / len(sample))
+def _profile(ascending: np.ndarray, quantiles: np.ndarray) -> Profile:
+    """``ascending`` has a row for each column."""
+    with np.errstate(over="ignore"):
+        edges = np.vstack([quantiles, np.nextafter(quantiles, np.inf), np.full(len(ascending), np.nan)])
+    counts = np.transpose([cells.searchsorted(own) for cells, own in zip(ascending, edges.T, strict=True)])
+    shares = np.where(np.isnan(edges[:-1]), 0, counts[:-1]) / np.maximum(1, counts[-1])
+    below, up_to = np.split(np.ascontiguousarray(shares), 2)
+    return Profile(quantiles, below, up_to, (ascending.shape[1] - counts[-1]) / ascending.shape[1])
 
 
 def _sample(values: np.ndarray, size: int) -> np.ndarray:

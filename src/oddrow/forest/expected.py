@@ -19,9 +19,11 @@ from oddrow.forest.sampling import Population
 from oddrow.forest.walk import child, tree_arrays
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, kernel
+from oddrow.runtime.threads import run_chunks
 
 CELLS = 8
 MOST_PEERS = 256
+_FEWEST_GROUP_TREES, _MOST_GROUPS, _MOST_GROUP_COLUMNS = 10, 16, 2**15
 _LANES = v.FLOAT32_LANES
 _ALL_CELLS = CELLS * _LANES
 _for_each_cell = v.shuffler(list(range(_LANES)) * CELLS)
@@ -37,6 +39,16 @@ class _Workspace(NamedTuple):
     counts: np.ndarray
     slopes: np.ndarray
     intercepts: np.ndarray
+
+    @classmethod
+    def empty(cls, n_peers: int, n_rows: int, width: int, height: int) -> "_Workspace":
+        return cls(
+            np.empty(n_peers, np.uint32),
+            np.empty(n_rows, np.uint32),
+            np.empty((height + 2, 5), np.int64),
+            *(v.aligned_empty(width, np.float32) for _ in range(2)),
+            *(v.aligned_empty(_ALL_CELLS, dtype) for dtype in (np.uint32, np.float32, np.float32)),
+        )
 
 
 def peer_samples(forest: Forest, trees: range) -> np.ndarray:
@@ -57,17 +69,23 @@ class ExpectedCredits:
         self.row_ns = len(trees) * self.height * self.reference.shape[1] / 2
 
     def __call__(self, scaled: np.ndarray, out: np.ndarray) -> None:
-        values = _padded(scaled)
-        credits = _padded(np.zeros_like(scaled))
-        work = _Workspace(
-            np.empty(self.samples.shape[1], np.uint32),
-            np.empty(len(values), np.uint32),
-            np.empty((self.height + 2, 5), np.int64),
-            *(v.aligned_empty(values.shape[1], np.float32) for _ in range(2)),
-            *(v.aligned_empty(_ALL_CELLS, dtype) for dtype in (np.uint32, np.float32, np.float32)),
-        )
-        _add_credits(*self.trees, self.reference, self.samples, self.lengths, values, work, credits)
-        out[:] = credits[:, : out.shape[1]]
+        """Threads share fixed groups of trees, so that a few rows use them too and the sums do not depend on them."""
+        values, (roots, *nodes) = _padded(scaled), self.trees
+        most_groups = min(_MOST_GROUPS, -(-_MOST_GROUP_COLUMNS // values.shape[1]))
+        size = max(_FEWEST_GROUP_TREES, -(-len(roots) // most_groups))
+        credits = np.zeros((-(-len(roots) // size), *values.shape), np.float32)
+
+        def credit_groups(start: int, stop: int) -> None:
+            work = _Workspace.empty(self.samples.shape[1], *values.shape, self.height)
+            for group in range(start, stop):
+                trees = slice(group * size, (group + 1) * size)
+                samples = self.samples[trees]
+                _add_credits(roots[trees], *nodes, self.reference, samples, self.lengths, values, work, credits[group])
+
+        n_rows = len(values) + self.samples.shape[1]  # summarising the peers costs about as much as explaining them
+        run_chunks(credit_groups, len(credits), item_ns=self.row_ns * n_rows / len(credits))
+        for part in credits:
+            out += part[:, : out.shape[1]]
 
 
 def _padded(matrix: np.ndarray) -> np.ndarray:

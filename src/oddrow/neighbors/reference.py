@@ -18,6 +18,7 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import vector as v
+from oddrow.runtime.arrays import read_only
 from oddrow.runtime.jit import inlined, kernel
 
 TILE_ROWS = 32
@@ -49,16 +50,16 @@ class References:
     def gaps(self, tiles: np.ndarray) -> np.ndarray:
         """Each distance split among the features, with shape (rows, features)."""
         _, places, nearest = self._measure(tiles)
-        groups = np.arange(len(self.points))
-        gaps = np.abs(self.points[groups, by_row(nearest)] - by_row(places)[:, None])
-        if len(groups) > 1:
-            gaps[np.arange(len(gaps)), np.einsum("rgf->rg", gaps).argmin(axis=1)] = 0
-        return np.einsum("rgf->rf", gaps) * (self.step / max(1, len(groups) - 1))
+        gaps = np.zeros((len(tiles) * TILE_ROWS, self.n_features), np.float32)
+        places, nearest = (np.array(by_row(array), order="C") for array in (places, nearest))
+        _add_gaps(read_only(self.points), places, nearest, gaps)
+        return gaps * (self.step / max(1, len(self.points) - 1))
 
     def _measure(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distances, the rows' places, and each group's nearest member followed by the closest group."""
         distances = np.empty((len(tiles), TILE_ROWS))
         places = np.empty((len(tiles), self.n_features, TILE_ROWS), np.float32)
-        nearest = np.empty((len(tiles), len(self.points), TILE_ROWS), np.uint16)
+        nearest = np.empty((len(tiles), len(self.points) + 1, TILE_ROWS), np.uint16)
         inside = v.aligned_empty(self.n_features * TILE_ROWS, np.uint16)
         _measure_tiles(tiles, *self._kernel_arrays, inside, places, nearest, distances)
         return distances, places, nearest
@@ -116,6 +117,18 @@ def by_row(tiles: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _add_gaps(points: np.ndarray, places: np.ndarray, nearest: np.ndarray, gaps: np.ndarray) -> None:
+    n_groups = len(points)
+    for row in range(len(places)):
+        place, gap = places[row], gaps[row]
+        for group in range(n_groups):
+            if group != nearest[row, n_groups] or n_groups == 1:
+                point = points[group, nearest[row, group]]
+                for feature in range(len(gap)):
+                    gap[feature] += abs(np.float32(point[feature]) - place[feature])
+
+
+@kernel
 def _measure_tiles(
     tiles: np.ndarray,
     weights: np.ndarray,
@@ -135,11 +148,13 @@ def _measure_tiles(
         _place(tiles[tile], weights, onto, back, corner, places[tile])
         row_sums, outside = _move_inside(places[tile], sides, inside)
         total, closest = v.splat(np.float32(0), TILE_ROWS), v.splat(np.uint16(_MOST_STEPS), TILE_ROWS)
+        closest_group = v.splat(np.uint16(0), TILE_ROWS)
         for group in range(n_groups):
             distance, member = _nearest_member(inside, row_sums, doubled[group], point_sums[group])
             v.store(nearest[tile], group * TILE_ROWS, member)
             total += v.convert(distance, np.float32)
-            closest = v.minimum(closest, distance)
+            closest, closest_group = v.minimum(closest, distance), v.select(distance < closest, group, closest_group)
+        v.store(nearest[tile], n_groups * TILE_ROWS, closest_group)
         if n_groups > 1:
             total = (total - v.convert(closest, np.float32)) / (n_groups - 1)
         v.store(distances, tile * TILE_ROWS, v.convert(total + outside, np.float64))

@@ -9,7 +9,7 @@ import numpy as np
 from oddrow.errors import OddrowError
 from oddrow.runtime.threads import run_chunks
 
-_TRANSPOSED_ROWS = 256
+_TRANSPOSED_ROWS = 512
 
 
 def is_sparse(X: Any) -> bool:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from numbers import Integral
+from typing import Any
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import progress
@@ -35,8 +36,13 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_core_count(), thread_name_prefix="oddrow")
 
 
+def _forget_threads() -> None:
+    _pool.cache_clear()
+    _blas.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 @contextlib.contextmanager
@@ -49,6 +55,21 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _thread_limit.reset(token)
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For a few small matrix products. BLAS's own threads spin long after one, on the cores that kernels need."""
+    lock, libraries = _blas()
+    with lock, libraries.limit(limits=1):  # the limit is the whole process's, so blocks must not interleave
+        yield
+
+
+@functools.cache
+def _blas() -> tuple[Any, Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return threading.RLock(), ThreadpoolController().select(user_api="blas")
 
 
 def thread_count() -> int:

@@ -6,7 +6,6 @@ Spark reads a dot in a column's name as a path and ignores its case, so columns 
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 import pyarrow as pa

@@ -24,7 +24,7 @@ class PandasTable(Table):
     def native(self, frame: pl.DataFrame, with_input: bool = False) -> Any:
         pandas = sys.modules["pandas"]
         index = self.original.index if frame.height == self.n_rows else None
-        result = pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in frame}, index=index)
+        result = pandas.DataFrame({column.name: _to_pandas(column) for column in frame}, index=index, copy=False)
         if not with_input:
             return result
         return pandas.concat([self.original.rename(columns=self.renamed(frame.columns)), result], axis=1)
@@ -120,6 +120,15 @@ def _from_pandas(cells: Any) -> pl.Series:
         except (ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
             pass  # without PyArrow, or for a type that only pandas has, go cell by cell
     return _from_objects(cells.astype(object).where(cells.notna(), None).to_list())
+
+
+def _to_pandas(cells: pl.Series) -> Any:
+    """Without PyArrow. pandas inspects text cell by cell, so it is shown only the few that are filled."""
+    if cells.dtype != pl.String:
+        return cells.to_numpy(writable=True)
+    is_filled = cells.is_not_null().to_numpy()
+    filled = sys.modules["pandas"].Series(cells.drop_nulls().to_numpy()).array
+    return filled.take(np.where(is_filled, is_filled.cumsum() - 1, -1), allow_fill=True)
 
 
 def _from_objects(cells: Any) -> pl.Series:

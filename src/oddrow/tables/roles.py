@@ -48,7 +48,8 @@ def fit_schema(
     # Names that differ only in spaces around them keep those spaces.
     names = [guesses[name][0].name for name in table.columns]
     names = names if len(set(names)) == len(names) else table.columns
-    found = [dataclasses.replace(guesses[own][0], name=name) for own, name in zip(table.columns, names, strict=True)]
+    found = [guesses[own][0] for own in table.columns]
+    found = [one if one.name == n else dataclasses.replace(one, name=n) for one, n in zip(found, names, strict=True)]
     used = sorted((column for column in found if isinstance(column, Column)), key=lambda one: name_order(one.name))
     unused = tuple(column for column in found if isinstance(column, Unused))
     if not any(column.role != "category" or column.categories for column in used):

@@ -211,7 +211,7 @@ class ArrayTable(Table):
 
     @functools.cached_property
     def frame(self) -> pl.DataFrame:  # type: ignore[override]
-        return pl.DataFrame(dict(zip(self.columns, transposed(self.matrix), strict=True)))
+        return pl.DataFrame(list(map(pl.Series, self.columns, transposed(self.matrix))))
 
     def column(self, name: str, merged: bool = False) -> pl.Series:
         return pl.Series(name, self.matrix[:, self.places[name]])

@@ -57,6 +57,8 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
 def _both_readings(text: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     tidy = text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
     parts = tidy.str.extract_groups(_SPELLING).struct.unnest()
+    if not (parts["a"].count() or parts["hour"].count()):  # spares text such as "shop 12" the many steps below
+        return np.full(len(text), np.nan), np.full(len(text), np.nan)
     numbers = parts.with_columns(pl.col("fraction").str.pad_end(6, "0").str.head(6)).cast(pl.Float64, strict=False)
     a, b, c, hour = (numbers[name].to_numpy() for name in ("a", "b", "c", "hour"))
     month_a, month_b = (parts[name].replace_strict(_MONTHS, default=None).cast(pl.Float64).to_numpy() for name in "ab")

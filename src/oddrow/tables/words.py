@@ -1,5 +1,6 @@
 """What headers and cells mean whatever their letter case and spacing, and what a column's name says about it."""
 
+import functools
 import re
 import unicodedata
 from typing import Literal
@@ -55,7 +56,12 @@ def fold(text: str) -> str:
 
 def name_key(name: object) -> str:
     """What column names are matched by."""
-    return fold(str(name).replace("_", " "))
+    return _name_key(str(name))
+
+
+@functools.lru_cache(maxsize=2**15)  # each of a wide table's names is looked up many times
+def _name_key(name: str) -> str:
+    return fold(name.replace("_", " "))
 
 
 def name_order(name: str) -> list[str | int]:

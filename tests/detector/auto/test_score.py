@@ -32,14 +32,15 @@ def mixed_values(n_rows=3000):
 
 
 def fitted_scores(values, kinds=KINDS, seed=0):
-    model = fit_auto(values, kinds, seed)
+    model, scores = fit_auto(values, kinds, seed)
     model.check()
-    return auto_scores(model, values)
+    np.testing.assert_array_equal(auto_scores(model, values), scores)
+    return scores
 
 
 def test_a_score_has_the_same_bits_in_any_batch_layout_or_thread_count():
     values = mixed_values(9000)
-    model = fit_auto(values, KINDS, 0)
+    model, _ = fit_auto(values, KINDS, 0)
     values[5, 0] = np.nan  # trips a guard, which must leave the rows beside it alone
     scores = auto_scores(model, values)
     assert [auto_scores(model, row[None])[0] for row in values[:70]] == scores[:70].tolist()
@@ -70,7 +71,7 @@ def test_column_order_and_constant_columns_do_not_matter():
 
 def test_contributions_add_up_to_the_score():
     values = mixed_values()
-    model = fit_auto(values, KINDS, 0)
+    model, _ = fit_auto(values, KINDS, 0)
     values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
     contributions = auto_contributions(model, values)
     np.testing.assert_allclose(contributions.sum(axis=1), auto_scores(model, values), atol=5e-3)
@@ -81,7 +82,7 @@ def test_contributions_add_up_to_the_score():
 @pytest.mark.parametrize("width", [1, 7])
 def test_tiny_tables_get_finite_scores(n_rows, width):
     values = mixed_values(50)[:, :width]
-    model = fit_auto(values[:n_rows], KINDS[:width], 0)
+    model, _ = fit_auto(values[:n_rows], KINDS[:width], 0)
     model.check()
     assert np.isfinite(auto_contributions(model, values)).all()
     assert auto_scores(model, values[:0]).shape == (0,)
@@ -98,7 +99,7 @@ def test_identical_rows_score_zero():
 
 def test_a_category_outside_the_sample_is_not_new():
     codes = np.concatenate([np.zeros(100_000), np.arange(100_000)])[:, None]
-    model = fit_auto(codes, ["category"], 0)
+    model, _ = fit_auto(codes, ["category"], 0)
     seen = auto_scores(model, codes[100_001:])
     assert np.ptp(seen) == 0
     assert np.ptp(auto_scores(model, np.array([[-1.0], [1e18]]))) == 0
@@ -114,14 +115,14 @@ def test_a_number_that_is_mostly_zero_in_each_category_is_not_all_odd():
 
 
 def test_the_wrong_number_of_columns_is_refused():
-    with pytest.raises(OddrowError, match="expected 7 columns"):
-        auto_scores(fit_auto(mixed_values(50), KINDS, 0), np.zeros((1, 6)))
+    with pytest.raises(OddrowError, match="fitted on 7 columns"):
+        auto_scores(fit_auto(mixed_values(50), KINDS, 0)[0], np.zeros((1, 6)))
 
 
 @pytest.mark.parametrize("field", range(6))
 @pytest.mark.parametrize("wrong", [-2, 10**6, 2**63 - 1])
 def test_check_refuses_a_feature_that_points_outside_its_arrays(field, wrong):
-    model = fit_auto(mixed_values(300), KINDS, 0)
+    model, _ = fit_auto(mixed_values(300), KINDS, 0)
     specs = model.features.specs.copy()
     specs[:, field] = wrong
     with pytest.raises(OddrowError):
@@ -130,6 +131,6 @@ def test_check_refuses_a_feature_that_points_outside_its_arrays(field, wrong):
 
 @pytest.mark.parametrize("field", ["guard_limits", "medians", "spreads", "usual_parts"])
 def test_check_refuses_parts_of_the_wrong_size(field):
-    model = fit_auto(mixed_values(300), KINDS, 0)
+    model, _ = fit_auto(mixed_values(300), KINDS, 0)
     with pytest.raises(OddrowError):
         replace(model, **{field: getattr(model, field)[1:]}).check()

@@ -14,6 +14,7 @@ import numpy as np
 from oddrow.errors import OddrowError
 from oddrow.neighbors.reference import TILE_ROWS
 from oddrow.runtime import vector as v
+from oddrow.runtime.arrays import require_width
 from oddrow.runtime.jit import inlined, matrix_kernel
 
 # The kinds of feature, each with what a block of its constants holds.
@@ -27,6 +28,7 @@ WEEKDAY = 5  # and for the day of the week, from Thursday as the epoch has it
 NUMBER_BLOCK = 5
 HOUR_SECONDS, DAY_SECONDS = 3600, 86_400
 
+_STRIP_ROWS = 8  # and columns to a cache line
 _LINEAR_UP_TO = 2.0
 _FARTHEST = 1e30
 _BITS_OF_ONE, _BITS_PER_DOUBLING = 0x3F800000, 2**23
@@ -61,10 +63,9 @@ class Features:
 
     def tiles(self, values: np.ndarray) -> np.ndarray:
         """The features of some rows, with shape (tiles, features, ``TILE_ROWS``). The last row fills the last tile."""
-        if values.shape[1] != self.n_columns:
-            raise OddrowError(f"expected {self.n_columns} columns, got {values.shape[1]}")
+        require_width(values, self.n_columns)
         tiles = np.empty((-(-len(values) // TILE_ROWS), len(self), TILE_ROWS), np.float32)
-        _fill_tiles(values, self.specs, self.table, np.empty((4, TILE_ROWS)), tiles)
+        _fill_tiles(values, self.specs, self.table, np.empty((3 + self.n_columns, TILE_ROWS)), tiles)
         return tiles
 
     @cached_property
@@ -116,30 +117,35 @@ def _slot(code: float, levels: int) -> int:
 
 @matrix_kernel
 def _fill_tiles(values: np.ndarray, specs: np.ndarray, table: np.ndarray, work: np.ndarray, tiles: np.ndarray) -> None:
+    """The first three rows of ``work`` hold each lane's constants, and the rest a tile's cells, column by column."""
+    columns = work[3:]
     for tile in range(len(tiles)):
-        first = tile * TILE_ROWS
-        last = min(TILE_ROWS, len(values) - first) - 1
+        for first in range(0, TILE_ROWS, _STRIP_ROWS):
+            row = tile * TILE_ROWS + first
+            rows = v.minimum(v.count_from(row, _STRIP_ROWS), len(values) - 1)
+            for column in range(values.shape[1]):
+                v.prefetch(values, (row + _STRIP_ROWS + column % _STRIP_ROWS, column & -_STRIP_ROWS))
+                v.store(columns, column * TILE_ROWS + first, v.gather(values, rows, column))
         for feature in range(len(specs)):
             kind, column, levels = specs[feature, 0], specs[feature, 1], specs[feature, 2]
             parent, parent_levels, start = specs[feature, 3], specs[feature, 4], specs[feature, 5]
-            for lane in range(TILE_ROWS):
-                work[0, lane] = values[np.uintp(first + min(lane, last)), np.uintp(column)]
-            cells = v.load(work, 0, TILE_ROWS)
+            cells = v.load(columns, column * TILE_ROWS, TILE_ROWS)
             if kind == EMPTY:
                 result = v.select(cells == cells, table[start], table[start + 1])
             elif kind <= DATE and parent < 0:
                 result = _scaled(cells - table[start], table[start + 1], table[start + 2])
             else:
                 for lane in range(TILE_ROWS):
-                    block = _slot(values[first + min(lane, last), parent], parent_levels) if parent >= 0 else 0
+                    block = _slot(columns[parent, lane], parent_levels) if parent >= 0 else 0
                     if kind <= DATE:
                         at = start + block * NUMBER_BLOCK
-                        work[1, lane], work[2, lane], work[3, lane] = table[at], table[at + 1], table[at + 2]
+                        work[0, lane], work[1, lane], work[2, lane] = table[at], table[at + 1], table[at + 2]
                     else:
-                        work[1, lane] = table[start + block * (levels + 1) + _slot(_code(kind, work[0, lane]), levels)]
-                result = v.load(work, TILE_ROWS, TILE_ROWS)
+                        level = _slot(_code(kind, columns[column, lane]), levels)
+                        work[0, lane] = table[start + block * (levels + 1) + level]
+                result = v.load(work, 0, TILE_ROWS)
                 if kind <= DATE:
-                    above, below = v.load(work, 2 * TILE_ROWS, TILE_ROWS), v.load(work, 3 * TILE_ROWS, TILE_ROWS)
+                    above, below = v.load(work, TILE_ROWS, TILE_ROWS), v.load(work, 2 * TILE_ROWS, TILE_ROWS)
                     result = _scaled(cells - result, above, below)
                 else:
                     result = v.select(cells == cells, result, 0)

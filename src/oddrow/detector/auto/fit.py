@@ -1,17 +1,18 @@
 """Fits the default method on a bounded sample, so that the cost hardly grows with the table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from oddrow.detector.auto.features import DATE, EMPTY, LEVEL, NUMBER, Spec
 from oddrow.detector.auto.model import AutoModel, Witnesses
-from oddrow.detector.auto.score import in_blocks
+from oddrow.detector.auto.score import evidence, in_blocks, verdicts
 from oddrow.detector.auto.usual import FEW_COLUMNS, fit_features
 from oddrow.errors import OddrowError
 from oddrow.neighbors.reference import TILE_ROWS, References, build_references, by_row
 from oddrow.runtime.arrays import sort_rows
+from oddrow.runtime.threads import one_blas_thread, run_chunks
 
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 22
 _REFERENCES, _GROUPS = 512, 16
@@ -26,17 +27,37 @@ _SPARSE_SLOPE = 1.25
 _PLAIN_MARGIN = 3.0
 _LEAST_SPREADS = np.array([0.25, 0.25, 1.5])
 _THRESHOLD = 4.5
+_TYPICAL_ROWS = 256
 _MOST_SETTINGS, _USUAL_SETTING_SHARE = 5, 0.9
 
 _MEASURED, _CELL_ONLY, _GUARD = range(3)
 
 
-def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> AutoModel:
-    """Fit on a matrix whose columns are each a "number", "boolean", "category" or "time", or a kind from history."""
+def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> tuple[AutoModel, np.ndarray]:
+    """The model and its scores. Each column is a "number", "boolean", "category" or "time", or a kind from history."""
     if not values.size:
         raise OddrowError("there is nothing to fit: the table has no rows or no usable column")
     random = np.random.default_rng(seed)
-    sample = _draw_sample(values, random)
+    sampled = _draw_sample(*values.shape, random)
+    model, typical = _fit_witnesses(values, values[sampled], kinds, random)
+    found, scores = np.empty((4, len(values))), np.empty(len(values))
+
+    def hear(rows: slice) -> None:
+        found[:, rows] = evidence(model, values[rows])
+
+    def judge(rows: slice) -> None:
+        scores[rows] = verdicts(model, found[:, rows])
+
+    in_blocks(hear, len(values), len(model.features), "Scoring")
+    model = _calibrated(model, found[:3, sampled], typical)
+    in_blocks(judge, len(values), 1)
+    return model, scores
+
+
+def _fit_witnesses(
+    values: np.ndarray, sample: np.ndarray, kinds: Sequence[str], random: np.random.Generator
+) -> tuple[AutoModel, np.ndarray]:
+    """A model whose witnesses are not yet on one scale, and the tiles of some typical rows."""
     n_rows = len(sample)
     features = fit_features(values, sample, kinds)
     tiles = features.tiles(sample)
@@ -54,26 +75,25 @@ def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> AutoModel:
     empties = np.flatnonzero(features.specs[:n_varied, 0] == EMPTY).astype(np.int64)
     usual_empties = np.quantile((tiles[:, empties] > 0).sum(axis=1).ravel()[:n_rows], 0.99, method="lower")
     witnesses = Witnesses(core, neighbours, floors, slopes, empties, max(int(usual_empties), 2))
-    testimony = _for_each_row(witnesses.testimony, tiles, n_rows, 3)
+    guard_limits = np.array([_guard_limit(spec) for spec in features.listed[n_varied:]], np.float32)
+    threshold = _THRESHOLD * (1 + 2 / n_rows**0.5)  # few rows give an uncertain scale
+    model = AutoModel(features, witnesses, guard_limits, np.zeros(3), np.ones(3), np.zeros((3, n_varied)), threshold)
+    return model, features.tiles(sample[random.permutation(n_rows)[:_TYPICAL_ROWS]])
+
+
+def _calibrated(model: AutoModel, testimony: np.ndarray, typical: np.ndarray) -> AutoModel:
     medians, upper = np.quantile(testimony, [0.5, 0.9], axis=1, method="lower")
-    if n_rows == 2:  # neither is the odd one, though only one became a reference
+    if testimony.shape[1] == 2:  # neither row is the odd one, though only one became a reference
         upper = testimony.max(axis=1)
-    return AutoModel(
-        features,
-        witnesses,
-        guard_limits=np.array([_guard_limit(spec) for spec in features.listed[n_varied:]], np.float32),
-        medians=medians,
-        spreads=np.maximum(upper - medians, _LEAST_SPREADS),
-        usual_parts=_usual_parts(witnesses, features.tiles(sample[random.permutation(n_rows)[:256]]), medians),
-        threshold=_THRESHOLD * (1 + 2 / n_rows**0.5),  # few rows give an uncertain scale
-    )
+    spreads, usual_parts = np.maximum(upper - medians, _LEAST_SPREADS), _usual_parts(model.witnesses, typical, medians)
+    return replace(model, medians=medians, spreads=spreads, usual_parts=usual_parts)
 
 
-def _draw_sample(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _draw_sample(n_rows: int, n_columns: int, random: np.random.Generator) -> slice | np.ndarray:
     size = _SAMPLE_ROWS
-    while size > _FEWEST_SAMPLE_ROWS and size * values.shape[1] > _SAMPLE_CELLS:
+    while size > _FEWEST_SAMPLE_ROWS and size * n_columns > _SAMPLE_CELLS:
         size //= 2
-    return values if len(values) <= size else values[np.sort(random.choice(len(values), size, False, shuffle=False))]
+    return slice(None) if n_rows <= size else np.sort(random.choice(n_rows, size, False, shuffle=False))
 
 
 def _with_settings(sample: np.ndarray, kinds: Sequence[str]) -> Sequence[str]:
@@ -83,12 +103,12 @@ def _with_settings(sample: np.ndarray, kinds: Sequence[str]) -> Sequence[str]:
     """
 
     def is_setting(cells: np.ndarray) -> bool:
-        if len(np.unique(cells[:64])) > _MOST_SETTINGS + 1:  # spares most columns a sort; one more for empty
-            return False
         counts = np.unique(cells[cells == cells], return_counts=True)[1]
         return 1 < len(counts) <= _MOST_SETTINGS and counts.max() >= _USUAL_SETTING_SHARE * counts.sum()
 
-    found = [column for column, kind in enumerate(kinds) if kind == "number" and is_setting(sample[:, column])]
+    first = np.sort(sample[:64], axis=0)
+    with_few = np.flatnonzero((first[1:] > first[:-1]).sum(axis=0) < _MOST_SETTINGS)  # spares most columns a sort
+    found = [column for column in with_few.tolist() if kinds[column] == "number" and is_setting(sample[:, column])]
     if len(found) > FEW_COLUMNS:
         return kinds
     return ["setting" if column in found else kind for column, kind in enumerate(kinds)]
@@ -123,21 +143,22 @@ def _choose_references(
         return rows(shuffled[oddness[shuffled] <= np.quantile(oddness, share, method="lower")][:count])
 
     scouts = build_references(rows(random.permutation(n_rows)[:_SCOUTS]), _SCOUT_GROUPS, weights)
-    oddness = _for_each_row(scouts.distances, tiles, n_rows)
+    oddness = _distances(scouts, tiles)[:n_rows]
     core = build_references(least_odd(_CORE_SHARE, _REFERENCES), _GROUPS, weights)
     ordinary = least_odd(_NEIGHBOUR_SHARE, np.clip(_AXIS_CELLS // max(1, len(weights)), _REFERENCES, _AXIS_ROWS))
-    return core, build_references(ordinary[:_REFERENCES], _GROUPS, weights, *_whitening(ordinary * weights))
+    with one_blas_thread():
+        return core, build_references(ordinary[:_REFERENCES], _GROUPS, weights, *_whitening(ordinary * weights))
 
 
-def _for_each_row(measure: Callable[..., np.ndarray], tiles: np.ndarray, n_rows: int, *shape: int) -> np.ndarray:
-    results = np.empty((*shape, len(tiles), TILE_ROWS))
+def _distances(references: References, tiles: np.ndarray) -> np.ndarray:
+    results = np.empty((len(tiles), TILE_ROWS))
 
     def measure_block(rows: slice) -> None:
         block = slice(rows.start // TILE_ROWS, rows.stop // TILE_ROWS)
-        results[..., block, :] = measure(tiles[block])
+        results[block] = references.distances(tiles[block])
 
     in_blocks(measure_block, len(tiles) * TILE_ROWS, 2 * tiles.shape[1])
-    return results.reshape(*shape, -1)[..., :n_rows]
+    return results.ravel()
 
 
 def _whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +198,12 @@ def _cell_scales(specs: list[Spec], n_measured: int, tiles: np.ndarray, n_rows: 
 def _usual_parts(witnesses: Witnesses, tiles: np.ndarray, medians: np.ndarray) -> np.ndarray:
     """Each witness's median, split among the features as its testimony on some typical rows is."""
     parts = np.zeros((3, len(witnesses.cell_floors)))
-    for index, references in enumerate((witnesses.core, witnesses.neighbours)):
-        parts[index, : references.n_features] = sum(references.gaps(tile[None]).sum(axis=0) for tile in tiles)
-    parts[2] = by_row(witnesses.cell_surprises(tiles)).sum(axis=0)
+
+    def add_up(start: int, stop: int) -> None:
+        for index in range(start, stop):
+            references = (witnesses.core, witnesses.neighbours)[index]
+            parts[index, : references.n_features] = references.gaps(tiles).sum(axis=0, dtype=np.float64)
+
+    run_chunks(add_up, 2, item_ns=5 * tiles.size)
+    parts[2] = by_row(witnesses.cell_surprises(tiles)[0]).sum(axis=0)
     return parts * (medians / np.maximum(parts.sum(axis=1), 1e-9))[:, None]

@@ -12,7 +12,10 @@ import numpy as np
 
 from oddrow.detector.auto.features import Features
 from oddrow.errors import OddrowError
-from oddrow.neighbors.reference import References
+from oddrow.neighbors.reference import TILE_ROWS, References
+from oddrow.runtime import vector as v
+from oddrow.runtime.arrays import read_only
+from oddrow.runtime.jit import kernel
 
 _EXTRA_EMPTY_SURPRISE = 3.0
 
@@ -28,20 +31,39 @@ class Witnesses:
 
     def testimony(self, tiles: np.ndarray) -> np.ndarray:
         """What each witness measures, in its own units, with shape (3, tiles, rows of a tile)."""
-        cells = self.cell_surprises(tiles).sum(axis=1)
-        return np.array([self.core.distances(tiles), self.neighbours.distances(tiles), cells])
+        return np.array([self.core.distances(tiles), self.neighbours.distances(tiles), self.cell_surprises(tiles)[1]])
 
-    def cell_surprises(self, tiles: np.ndarray) -> np.ndarray:
-        """The third witness's testimony for each feature that varied, as tiles."""
-        cells = np.abs(tiles[:, : len(self.cell_floors)])
-        cells -= self.cell_floors[:, None]
-        cells *= self.cell_slopes[:, None]
-        np.maximum(cells, 0, out=cells)
+    def cell_surprises(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The third witness's testimony for each feature that varied, as tiles; and each row's sum of it."""
+        cells, sums = excess(tiles, 0, self.cell_floors, self.cell_slopes)
         if len(self.empties) > 1:  # each empty cell may be common while so many in one row are not
             is_empty = tiles[:, self.empties] > 0
             count = np.maximum(is_empty.sum(axis=1, keepdims=True), self.usual_empties)
-            cells[:, self.empties] += is_empty * (_EXTRA_EMPTY_SURPRISE * (1 - self.usual_empties / count))
-        return cells
+            extra = is_empty * (_EXTRA_EMPTY_SURPRISE * (1 - self.usual_empties / count))
+            cells[:, self.empties] += extra
+            sums += extra.sum(axis=1)
+        return cells, sums
+
+
+def excess(tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far the features from ``first`` on pass their floors, times their slopes, as tiles; and each row's sum."""
+    cells, sums = np.empty((len(tiles), len(floors), TILE_ROWS), np.float32), np.empty(tiles.shape[::2], np.float32)
+    _fill_excess(tiles, first, read_only(floors), read_only(slopes), cells, sums)
+    return cells, sums
+
+
+@kernel
+def _fill_excess(
+    tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray, cells: np.ndarray, sums: np.ndarray
+) -> None:
+    for tile in range(len(tiles)):
+        total = v.splat(np.float32(0), TILE_ROWS)
+        for feature in range(len(floors)):
+            size = abs(v.load(tiles[tile], (first + feature) * TILE_ROWS, TILE_ROWS))
+            beyond = v.maximum((size - floors[feature]) * slopes[feature], 0)
+            v.store(cells[tile], feature * TILE_ROWS, beyond)
+            total += beyond
+        v.store(sums, tile * TILE_ROWS, total)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddrow.detector.auto.model import AutoModel
+from oddrow.detector.auto.model import AutoModel, excess
 from oddrow.neighbors.reference import TILE_ROWS, by_row
 from oddrow.runtime.threads import run_chunks
 
@@ -19,14 +19,26 @@ def auto_scores(model: AutoModel, values: np.ndarray) -> np.ndarray:
     scores = np.empty(len(values))
 
     def score_block(rows: slice) -> None:
-        tiles = model.features.tiles(values[rows])
-        block = _combined(_voices(_standardised(model, tiles), model.threshold))
-        if (guards := _tripped_guards(model, tiles)) is not None:
-            block = np.where(guards.any(axis=1), np.maximum(block, 0) + guards.sum(axis=1), block)
-        scores[rows] = block.ravel()[: rows.stop - rows.start]
+        scores[rows] = verdicts(model, evidence(model, values[rows]))
 
     in_blocks(score_block, len(values), len(model.features), "Scoring")
     return scores
+
+
+def evidence(model: AutoModel, values: np.ndarray) -> np.ndarray:
+    """The three witnesses' testimony on some rows, and then what their guards add, with shape (4, rows)."""
+    tiles = model.features.tiles(values)
+    found = np.zeros((4, len(tiles), TILE_ROWS))
+    found[:3] = model.witnesses.testimony(tiles)
+    if (guards := _tripped_guards(model, tiles)) is not None:
+        found[3] = guards.sum(axis=1)
+    return found.reshape(4, -1)[:, : len(values)]
+
+
+def verdicts(model: AutoModel, found: np.ndarray) -> np.ndarray:
+    """The scores that ``evidence`` leads to."""
+    scores = _combined(_voices(_standardised(model, found[:3]), model.threshold))
+    return np.where(found[3], np.maximum(scores, 0) + found[3], scores) if found[3].any() else scores
 
 
 def auto_contributions(model: AutoModel, values: np.ndarray) -> np.ndarray:
@@ -44,13 +56,13 @@ def auto_contributions(model: AutoModel, values: np.ndarray) -> np.ndarray:
 def feature_contributions(model: AutoModel, tiles: np.ndarray) -> np.ndarray:
     """The same split among the features, with one row for each lane of the tiles."""
     witnesses = model.witnesses
-    plain = _standardised(model, tiles).reshape(3, -1)
+    plain = _standardised(model, witnesses.testimony(tiles).reshape(3, -1))
     voices = _voices(plain, model.threshold)
     shares = _LOUDEST_WEIGHT * (np.arange(3)[:, None] == voices.argmax(axis=0))
     shares[:2] += _QUIETER_WEIGHT
     shares *= np.divide(voices, plain, out=np.ones_like(plain), where=plain != 0) / model.spreads[:, None]
     blame = np.zeros((plain.shape[1], len(model.features)))
-    parts = (witnesses.core.gaps(tiles), witnesses.neighbours.gaps(tiles), by_row(witnesses.cell_surprises(tiles)))
+    parts = witnesses.core.gaps(tiles), witnesses.neighbours.gaps(tiles), by_row(witnesses.cell_surprises(tiles)[0])
     for part, usual, share in zip(parts, model.usual_parts, shares, strict=True):
         blame[:, : part.shape[1]] += (part - usual[: part.shape[1]]) * share[:, None]
     if (guards := _tripped_guards(model, tiles)) is not None:
@@ -77,8 +89,8 @@ def in_blocks(task: Callable[[slice], object], n_rows: int, width: int, label: s
     run_chunks(run_blocks, n_rows, item_ns=_FEATURE_NS * (width + 8), multiple=TILE_ROWS, label=label)
 
 
-def _standardised(model: AutoModel, tiles: np.ndarray) -> np.ndarray:
-    return (model.witnesses.testimony(tiles) - model.medians[:, None, None]) / model.spreads[:, None, None]
+def _standardised(model: AutoModel, testimony: np.ndarray) -> np.ndarray:
+    return (testimony - model.medians[:, None]) / model.spreads[:, None]
 
 
 def _voices(standardised: np.ndarray, threshold: float) -> np.ndarray:
@@ -95,6 +107,7 @@ def _combined(voices: np.ndarray) -> np.ndarray:
 
 def _tripped_guards(model: AutoModel, tiles: np.ndarray) -> np.ndarray | None:
     """What each guard adds to each row's score, or None where all are quiet."""
-    sizes = np.abs(tiles[:, model.n_varied :])
-    tripped = sizes > model.guard_limits[:, None]
-    return tripped * (sizes.astype(np.float64) + model.threshold) if tripped.any() else None
+    beyond, sums = excess(tiles, model.n_varied, model.guard_limits, np.ones_like(model.guard_limits))
+    if not sums.any():
+        return None
+    return (beyond > 0) * (np.abs(tiles[:, model.n_varied :], dtype=np.float64) + model.threshold)
