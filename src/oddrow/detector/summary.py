@@ -80,8 +80,11 @@ class Summary:
 
 def _highest(scans: list[Scan], count: int) -> Scan:
     """One scan of the ``count`` highest rows of these, still in file order so that ties rank as in the whole."""
-    candidates = _joined([(scan, np.sort(scan.ranked(count))) for scan in scans])
-    return _joined([(candidates, np.sort(candidates.ranked(count)))])
+    candidates = [np.sort(scan.ranked(count)) for scan in scans]
+    scores = np.concatenate([scan.scores[rows] for scan, rows in zip(scans, candidates, strict=True)])
+    is_kept = np.argsort(np.argsort(-scores, kind="stable")) < count
+    kept = np.split(is_kept, np.cumsum(list(map(len, candidates)))[:-1])
+    return _joined([(scan, rows[keep]) for scan, rows, keep in zip(scans, candidates, kept, strict=True)])
 
 
 def _joined(parts: list[tuple[Scan, np.ndarray]]) -> Scan:

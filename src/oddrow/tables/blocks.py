@@ -63,9 +63,12 @@ class TextFile:
         self.found_encoding = self.encoding or "utf-8"
         self.share_read = 0.0  # of the file on disk, by the latest block
 
-    def blocks(self, size: int | None = None) -> Iterator[tuple[bytes, bool]]:
-        """Each block, and whether it is the last. The last is never a short remnant."""
-        size = size or BLOCK_BYTES
+    def blocks(self, size: int | None = None, n_columns: int = 0) -> Iterator[tuple[bytes, bool]]:
+        """Each block, and whether it is the last. The last is never a short remnant.
+
+        Polars has a cost for each column of each block, so a wide table gets larger ones.
+        """
+        size = size or BLOCK_BYTES * min(1 + n_columns // 500, 3)
         with self.opened() as (file, read):
             pending, total = read(size), self.path.stat().st_size
             while len(ahead := read(size)) >= size:

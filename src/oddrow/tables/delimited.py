@@ -114,7 +114,7 @@ class DelimitedSource(Source):
 
     def _bodies(self) -> Iterator[tuple[bytes, bool]]:
         skip = self.skipped_bytes
-        for block, is_last in self.file.blocks():
+        for block, is_last in self.file.blocks(n_columns=len(self.text_types)):
             yield block[skip:], is_last
             skip = max(0, skip - len(block))
 

@@ -83,7 +83,8 @@ class Encoder:
     def novelties(self, values: np.ndarray) -> np.ndarray:
         """The cells unlike any in training: a new category, a first empty cell, a change in a constant column."""
         novel = np.isnan(values)
-        novel &= ~self.was_empty
+        if self.was_empty.any():
+            novel &= ~self.was_empty
         for source in np.flatnonzero((self.lows == self.highs) & ~self.is_time).tolist():
             novel[:, source] |= np.abs(values[:, source] - self.lows[source]) > 0
         for source in np.flatnonzero(self.is_worded).tolist():

@@ -131,9 +131,8 @@ class Schema:
 
     def _read(self, table: Table, names: list[str], parsed: Mapping[str, pl.Series]) -> pl.DataFrame:
         # Columns that are numbers already take one query between them, however many there are.
-        numeric = pl.selectors.integer() | pl.selectors.float()
-        ready = pl.DataFrame() if isinstance(table, ArrayTable) else table.frame.select(numeric)
-        at_hand = set(ready.columns).difference(parsed)
+        types = {} if isinstance(table, ArrayTable) else dict(zip(table.columns, table.frame.dtypes, strict=True))
+        at_hand = {name for name, dtype in types.items() if dtype.is_float() or dtype.is_integer()}.difference(parsed)
         pairs = {
             name: column
             for name, column, takes_numbers in zip(names, self.columns, self._takes_numbers, strict=True)
@@ -154,7 +153,8 @@ class Schema:
         }
         if len(values) == len(names):
             return pl.DataFrame(values)
-        ready = ready[[name for name in names if name not in values]].cast(pl.Float64)
+        ready = table.frame[[name for name in names if name not in values]]
+        ready = ready if set(ready.dtypes) == {pl.Float64} else ready.cast(pl.Float64)
         return ready.hstack([series.alias(name) for name, series in values.items()])[names]
 
     def record(self, record: Mapping[str, Any]) -> np.ndarray:

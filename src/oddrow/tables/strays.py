@@ -53,7 +53,7 @@ def announce(origin: Origin, notes: list[str], skipped: Counter[str]) -> None:
 
 
 def _empty_rows(frame: pl.DataFrame) -> np.ndarray:
-    if any(0 in counts for counts in frame.select(pl.selectors.numeric()).null_count().rows()):
+    if any(cells.dtype.is_numeric() and not cells.has_nulls() for cells in frame.iter_columns()):
         return np.zeros(0, np.int64)
     # Each column narrows the candidates, so a clean table is cleared by its first.
     empty = np.arange(frame.height)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -25,6 +25,7 @@ Batch = tuple[Table, pl.DataFrame]
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
+_HARMLESS_STARTS = (("A", "\x7f"), ("0", "="))
 _UNPRINTABLE = r"[\p{Cc}\u202a-\u202e\u2066-\u2069]"
 _HARMLESS = rf"(?i)^ *(?:[+-] ?{CURRENCY}? ?[.,]?[0-9][0-9.,'\s]*(?:e[+-]?[0-9]+)?\s?(?:%|{CURRENCY})?|-+) *$"
 
@@ -109,7 +110,8 @@ def _write_text(file: IO[bytes] | Any, batches: Iterable[Batch], separator: str,
             header = pl.DataFrame([pl.Series(str(at), [name], pl.String) for at, name in enumerate(names)])
             write(_defused(header, set()), table.origin.needs_byte_order_mark and not is_stdout)
         added = _defused(added, set())
-        numbers = table.plain_numbers.union(table.frame.select(pl.selectors.float()).columns)
+        floats = itertools.compress(table.columns, (dtype.is_float() for dtype in table.frame.dtypes))
+        numbers = table.plain_numbers.union(floats)
         copied = table.lines if table.origin.separator == separator and not on_screen else None
         if copied and _defused(table.frame, numbers) is table.frame:
             # Copying whole lines takes a third of the time that joining their cells again does.
@@ -128,13 +130,19 @@ def _quoted(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
 
 def _defused(frame: pl.DataFrame, unchecked: set[str]) -> pl.DataFrame:
     """Put an apostrophe before each text that a spreadsheet would run as a formula."""
-    text = pl.selectors.string() - pl.selectors.by_name(unchecked)
-    for found in frame.select(text.str.contains(_FORMULA_START).any()):
-        if found.item():
-            cells = frame[found.name]
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        if dtype == pl.String and name not in unchecked and _may_hold_formula(cells := frame[name]):
             risky = cells.str.contains(_FORMULA_START) & ~cells.str.contains(_HARMLESS)
-            frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(found.name))
+            frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name))
     return frame
+
+
+def _may_hold_formula(cells: pl.Series) -> bool:
+    """The least and greatest cell clear most columns, several times sooner than a pattern does."""
+    low, high = cast(str | None, cells.min()), cast(str, cells.max())
+    if low is None or any(first <= low and high < end for first, end in _HARMLESS_STARTS):
+        return False
+    return cells.str.contains(_FORMULA_START).any()
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
