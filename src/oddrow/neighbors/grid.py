@@ -14,6 +14,7 @@ import numpy as np
 
 from oddrow.neighbors.metrics import EUCLIDEAN, pair_sum
 from oddrow.neighbors.tree import Tree
+from oddrow.runtime.arrays import map_blocks
 from oddrow.runtime.jit import kernel
 from oddrow.runtime.threads import run_chunks
 
@@ -38,7 +39,7 @@ def build_grid(tree: Tree) -> Grid:
     sample = tree.points[:: -(-n_points // _SAMPLE_ROWS)]
     center = np.sort(sample, axis=0)[len(sample) // 2]
     bulk = math.sqrt(np.sort(np.square(sample - center).sum(axis=1))[len(sample) * 9 // 10])
-    farthest = _farthest(tree.points, center)
+    farthest = max(map_blocks(lambda points: _farthest(points, center), tree.points))
     # In many columns the grid has precision to spare, and a point outside the ball costs more.
     radius = min(_ROOM_FOR_NEW_ROWS * farthest, bulk * min(2 * n_columns, 48)) or 1.0
     slack = math.sqrt(n_columns) + 0.01

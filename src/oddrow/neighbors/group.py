@@ -20,7 +20,7 @@ from oddrow.runtime.jit import inlined
 RETIRED = -1
 INFINITE_KEY = 0x7FF00000
 COARSEST_SLACKS = 6  # the grid filters poorly at distances below this many times its slack
-_BATCH = 4
+BATCH = 4
 
 
 class Search(NamedTuple):
@@ -80,14 +80,28 @@ def load_group(search: Search, queries: Queries, index: int, group: Group) -> tu
         row = group.rows[lane] = rows[min(lane, len(rows) - 1)]
         for column in range(queries.points.shape[1]):
             group.points[column * LANES + lane] = queries.points[row, column]
-        for pair in range(queries.pairs.shape[1]):
-            group.pairs[pair * LANES + lane] = queries.pairs[row, pair]
-        group.norms[lane] = queries.norms[row]
         on_grid &= queries.norms[row] < search.grid.inside_norm
-    for offset in range(0, len(group.pairs), LANES):
-        v.store(group.doubled, offset, v.reinterpret(_cells(group.pairs, offset) * -2, np.int32))
+    load_cells(queries.pairs, queries.norms, group)
     group.pending[0] = 0
     return v.count_from(np.int32(0), LANES) < len(rows), on_grid
+
+
+@inlined
+def load_cells(pairs: np.ndarray, norms: np.ndarray, group: Group) -> None:
+    """Put the grid points of the group's rows in its lanes."""
+    rows = v.load(group.rows, 0, LANES)
+    v.store(group.norms, 0, v.gather(norms[:, None], rows, 0))
+    for pair in range(pairs.shape[1]):
+        cells = v.gather(pairs, rows, pair)
+        v.store(group.pairs, pair * LANES, cells)
+        v.store(group.doubled, pair * LANES, v.reinterpret(v.reinterpret(cells, np.int16) * -2, np.int32))
+
+
+@inlined
+def limits_beyond(search: Search, kth_keys: Any) -> Any:
+    """Grid limits that admit whatever may be as near as the locations with these keys."""
+    steps = v.square_root(v.convert(kth_keys, np.float32)) + (2 * search.grid.slack + 0.05)
+    return v.convert(v.minimum(steps * steps, INFINITE_KEY), np.int32)
 
 
 @inlined
@@ -163,19 +177,10 @@ def scan_leaf(search: Search, group: Group, on_grid: bool, node: Any, limits: An
                 )
             n_hits = _log(group, location, _top_bits(sums), limits, True, n_hits)
         return n_hits
-    # Integers are exact, so the squared distance can be expanded into norms and a product without cancelling.
-    pairs, norms, own_norms = search.grid.pairs, search.grid.norms, v.load(group.norms, 0, LANES)
+    own_norms = v.load(group.norms, 0, LANES)
     partial_limits = limits - own_norms
-    for at in range(np.uint64(node.start), np.uint64(node.stop), np.uint64(_BATCH)):
-        batch, batch_norms = pairs[at:], norms[at:]
-        first, second = v.splat(batch_norms[0], LANES), v.splat(batch_norms[1], LANES)
-        third, fourth = v.splat(batch_norms[2], LANES), v.splat(batch_norms[3], LANES)
-        for pair in range(pairs.shape[1]):
-            query = _cells(group.doubled, pair * LANES)
-            first += v.pair_products(query, _repeated(batch[0, pair]))
-            second += v.pair_products(query, _repeated(batch[1, pair]))
-            third += v.pair_products(query, _repeated(batch[2, pair]))
-            fourth += v.pair_products(query, _repeated(batch[3, pair]))
+    for at in range(np.uint64(node.start), np.uint64(node.stop), np.uint64(BATCH)):
+        first, second, third, fourth = batch_keys(search.grid, group, at)
         if v.mask_bits(v.minimum(v.minimum(first, second), v.minimum(third, fourth)) <= partial_limits):
             head = np.int64(at)
             n_hits = _log(group, head, first + own_norms, limits, True, n_hits)
@@ -183,6 +188,24 @@ def scan_leaf(search: Search, group: Group, on_grid: bool, node: Any, limits: An
             n_hits = _log(group, head + 2, third + own_norms, limits, head + 2 < node.stop, n_hits)
             n_hits = _log(group, head + 3, fourth + own_norms, limits, head + 3 < node.stop, n_hits)
     return n_hits
+
+
+@inlined
+def batch_keys(grid: Grid, group: Group, at: Any) -> tuple[Any, Any, Any, Any]:
+    """The keys of ``BATCH`` locations from ``at`` on, less the lanes' own norms.
+
+    Integers are exact, so the squared distance can be expanded into norms and a product without cancelling.
+    """
+    batch, norms = grid.pairs[at:], grid.norms[at:]
+    first, second = v.splat(norms[0], LANES), v.splat(norms[1], LANES)
+    third, fourth = v.splat(norms[2], LANES), v.splat(norms[3], LANES)
+    for pair in range(batch.shape[1]):
+        query = _cells(group.doubled, pair * LANES)
+        first += v.pair_products(query, _repeated(batch[0, pair]))
+        second += v.pair_products(query, _repeated(batch[1, pair]))
+        third += v.pair_products(query, _repeated(batch[2, pair]))
+        fourth += v.pair_products(query, _repeated(batch[3, pair]))
+    return first, second, third, fourth
 
 
 @inlined

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import vector as v
+from oddrow.runtime.arrays import map_blocks
 from oddrow.runtime.jit import inlined, kernel
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
@@ -53,7 +54,7 @@ class Space(NamedTuple):
     def around(cls, rows: np.ndarray, metric: str) -> "Space":
         if metric == "cosine":
             return cls(COSINE, 1.0)
-        largest = max(float(rows.max()), -float(rows.min()))
+        largest = max(map_blocks(lambda block: max(float(block.max()), -float(block.min())), rows))
         scale = 2.0 ** min(_TRAINING_EXPONENT - math.frexp(largest)[1], 1000)
         if largest > _SENTINEL and (largest > _LARGEST_VALUE or abs(rows[rows != 0]).min() * scale < _SMALLEST_POINT):
             row, column = np.unravel_index(abs(rows).argmax(), rows.shape)
@@ -64,8 +65,13 @@ class Space(NamedTuple):
         return cls(METRICS[metric], scale)
 
     def points(self, rows: np.ndarray) -> np.ndarray:
-        points = directions(rows) if self.metric == COSINE else np.array(rows, np.float64, order="C")
-        _scale(points.reshape(-1), self.scale)
+        points = np.empty((len(rows), rows.shape[1] + (self.metric == COSINE)))
+
+        def fill(block: np.ndarray, out: np.ndarray) -> None:
+            out[:] = directions(block) if self.metric == COSINE else block
+            _scale(out.reshape(-1), self.scale)
+
+        map_blocks(fill, rows, points)
         return points
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddrow.neighbors.candidates import Candidates, log_candidates
 from oddrow.neighbors.group import (
     COARSEST_SLACKS,
     INFINITE_KEY,
@@ -17,6 +18,7 @@ from oddrow.neighbors.group import (
     Search,
     grid_steps,
     key_bounds,
+    limits_beyond,
     load_group,
     next_leaf,
     scan_leaf,
@@ -55,22 +57,31 @@ class Selection(NamedTuple):
     distances: np.ndarray
     keys: np.ndarray
     ranks: np.ndarray
+    n_scanned: np.ndarray  # how many locations the walks have met on the grid
 
     @classmethod
-    def empty(cls, k: int, n_locations: int) -> "Selection":
+    def empty(cls, k: int, most_hits: int) -> "Selection":
         return cls(
             v.aligned_empty(k * LANES, np.int32),
-            np.empty(n_locations + _WORD, np.uint16),
+            np.empty(most_hits + _WORD, np.uint16),
             np.empty(_MOST_RANKED, np.uint32),
             np.empty(_MOST_RANKED),
             np.empty(_MOST_RANKED, np.int32),
             np.empty(_MOST_RANKED, np.uint32),
+            np.zeros(1, np.int64),
         )
 
 
 @kernel
 def find_nearest(
-    search: Search, queries: Queries, first: int, last: int, group: Group, selection: Selection, found: NeighborLists
+    search: Search,
+    queries: Queries,
+    first: int,
+    last: int,
+    candidates: Candidates,
+    group: Group,
+    selection: Selection,
+    found: NeighborLists,
 ) -> int:
     """Search from groups ``first`` to ``last``, or until ``found`` is full. Returns the first group not done."""
     k, grid_is_fine = len(selection.smallest) // LANES, True
@@ -81,7 +92,9 @@ def find_nearest(
         on_grid &= grid_is_fine
         starts = found.starts[queries.starts[index] - queries.starts[first] :]
         while True:
-            outcome = _walk(search, group, on_grid, active, selection)
+            outcome = log_candidates(candidates, group, n_queries) if on_grid else 0
+            if not outcome:
+                outcome = _walk(search, group, on_grid, active, selection)
             if outcome != _TOO_COARSE:
                 outcome = _collect(search, queries, group, on_grid, n_queries, outcome, selection, starts, found)
             if outcome != _TOO_COARSE:
@@ -112,6 +125,7 @@ def _walk(search: Search, group: Group, on_grid: bool, active: Any, selection: S
         if leaf < 0:
             break
         node = search.tree.nodes[leaf]
+        selection.n_scanned[0] += on_grid * (node.stop - node.start)
         n_earlier, n_hits = n_hits, scan_leaf(search, group, on_grid, node, limits, n_hits)
         for hit in range(n_earlier, n_hits):
             keys = v.load(group.keys, hit * LANES, LANES)
@@ -147,10 +161,7 @@ def _merge(
         first, carried = _ordered(carried, second)
         second, carried = _ordered(carried, third)
         third, fourth = _ordered(carried, fourth)
-    if not on_grid:
-        return kth + 2
-    steps = v.square_root(v.convert(kth, np.float32)) + (2 * search.grid.slack + 0.05)
-    return v.convert(v.minimum(steps * steps, INFINITE_KEY), np.int32)
+    return limits_beyond(search, kth) if on_grid else kth + 2
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddrow.runtime.jit import inlined, kernel
-from oddrow.runtime.threads import run_chunks
+from oddrow.runtime.threads import run_chunks, thread_count
 
 LANES = 16
 MOST_LEVELS = 1024  # no split is more uneven than _MOST_UNEVEN, so no tree of 2**32 points is deeper
@@ -21,7 +21,7 @@ NODE = np.dtype(
 _MOST_UNEVEN = 32
 _SMALL_NODE = 12 * LANES
 _SAMPLE_ROWS = 32
-_SUBTREES, _SMALLEST_SUBTREE = 4, 8192
+_SUBTREES_PER_THREAD, _SMALLEST_SUBTREE_NS = 2, 500_000
 
 
 class Tree(NamedTuple):
@@ -32,7 +32,9 @@ class Tree(NamedTuple):
 
 def build_tree(points: np.ndarray, order: np.ndarray) -> Tree:
     """The tree of ``points[order]``. Sorts ``order`` in place into the tree's order."""
-    top = _split_range(points, order, 0, len(order), max(len(order) // _SUBTREES + LANES, _SMALLEST_SUBTREE))
+    point_ns = 50 + 3 * points.shape[1]
+    largest = max(len(order) // (_SUBTREES_PER_THREAD * thread_count()), _SMALLEST_SUBTREE_NS // point_ns) + LANES
+    top = _split_range(points, order, 0, len(order), largest)
     open_nodes = np.flatnonzero(top["left"] == 0)
     sorted_points, parts = np.empty((len(order), points.shape[1])), dict[int, tuple[np.ndarray, np.ndarray]]()
 
@@ -43,8 +45,7 @@ def build_tree(points: np.ndarray, order: np.ndarray) -> Tree:
             _fill_leaves(points, order, nodes, sorted_points, boxes)
             parts[node] = nodes, boxes
 
-    subtree_ns = len(order) / len(open_nodes) * (50 + 3 * points.shape[1])
-    run_chunks(finish, len(open_nodes), item_ns=subtree_ns, label="Indexing rows")
+    run_chunks(finish, len(open_nodes), item_ns=point_ns * len(order) / len(open_nodes), label="Indexing rows")
     tree = Tree(sorted_points, *(parts[0] if len(top) == 1 else _grafted(top, parts)))
     _merge_boxes(tree.nodes, tree.boxes)
     return tree

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from oddrow.errors import OddrowError
+from oddrow.neighbors.candidates import PRODUCT_NS, Candidates, find_candidates, slot_count
 from oddrow.neighbors.duplicates import collapse
 from oddrow.neighbors.grid import build_grid, round_points
 from oddrow.neighbors.group import Group, Queries, Search
-from oddrow.neighbors.metrics import Space
+from oddrow.neighbors.metrics import Space, is_squared
 from oddrow.neighbors.nearest import NeighborLists, Selection, find_nearest, kept_entries
 from oddrow.neighbors.tree import LANES, build_tree, leaf_starts, subtrees
 from oddrow.neighbors.within import SEVERAL_SETS, flatten, join_within, lowest_within, sum_within
@@ -20,6 +21,7 @@ MOST_ROWS = 2**30
 _BLOCK_ENTRIES = 2**20
 _COUNTING_ROUNDS = 8
 _MANY_COLUMNS = 64
+_NO_CANDIDATES, _MOST_CANDIDATE_NEIGHBORS, _SLOT_NS = Candidates.empty(0, 0), 128, 20
 
 
 class TreeIndex:
@@ -48,7 +50,10 @@ class TreeIndex:
 
     def nearest(self, k: int, X: Any = None) -> Callable[[Callable[[NeighborLists], object]], None]:
         queries = self.everywhere if X is None else self._from_rows(X)
-        return _NearestPasses(self.search, queries, min(k, len(self.first_rows)))
+        passes = _NearestPasses(self.search, queries, min(k, len(self.first_rows)))
+        if X is None and passes.gains_from_candidates():
+            passes.candidates = find_candidates(self.search, passes.k)
+        return passes
 
     def is_dense(self, radius: float, weights: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
         totals, lightest = np.zeros(len(weights)), weights.min()
@@ -126,6 +131,21 @@ class _NearestPasses:
         self.search, self.queries, self.k = search, queries, k
         self.room = kept_entries(k, len(queries.rows))
         self.blocks: list[tuple[int, int, NeighborLists | None]] | None = None
+        self.candidates = _NO_CANDIDATES
+
+    def gains_from_candidates(self) -> bool:
+        """Whether a few groups' walks meet so many locations that comparing all pairs once would be quicker."""
+        n_locations, n_columns = self.search.tree.points.shape
+        needed = n_locations / 2 + _SLOT_NS * slot_count(self.k) / (PRODUCT_NS * n_columns)
+        if (
+            needed > n_locations
+            or self.k > _MOST_CANDIDATE_NEIGHBORS
+            or not is_squared.py_func(self.search.space.metric)
+        ):
+            return False
+        n_groups = len(self.queries.starts) - 1
+        tried = range(n_groups // 10, n_groups, n_groups // 5 + 1)
+        return sum(self._search(index, index + 1, lambda *_: None) for index in tried) > needed * len(tried)
 
     def __call__(self, visit: Callable[[NeighborLists], object]) -> None:
         if self.blocks is not None:
@@ -156,9 +176,13 @@ class _NearestPasses:
 
         run_chunks(task, len(blocks), item_ns=1 + 2 * self.k * len(self.queries.rows) / max(1, len(blocks)))
 
-    def _search(self, first: int, last: int, receive: Callable[[int, int, NeighborLists], object]) -> None:
-        n_locations, starts = len(self.search.tree.points), self.queries.starts
-        group, selection = Group.empty(self.search, n_locations), Selection.empty(self.k, n_locations)
+    def _search(self, first: int, last: int, receive: Callable[[int, int, NeighborLists], object]) -> int:
+        """Returns how many locations the walks met on the grid."""
+        most_hits, starts = (
+            max(len(self.search.tree.points), LANES * self.candidates.keys.shape[1]),
+            self.queries.starts,
+        )
+        group, selection = Group.empty(self.search, most_hits), Selection.empty(self.k, most_hits)
         spare = 2 * LANES * self.k
         while first < last:
             rows = self.queries.rows[starts[first] : starts[last]]
@@ -166,10 +190,11 @@ class _NearestPasses:
             found = NeighborLists(
                 rows, np.empty(len(rows) + 1, np.int64), np.empty(capacity, np.uint32), np.empty(capacity)
             )
-            done = find_nearest(self.search, self.queries, first, last, group, selection, found)
+            done = find_nearest(self.search, self.queries, first, last, self.candidates, group, selection, found)
             if done > first:
                 count = starts[done] - starts[first]
                 receive(first, done, found._replace(rows=rows[:count], starts=found.starts[: count + 1]))
             if done < last:
                 spare = min(4 * spare, _BLOCK_ENTRIES) if done > first else 4 * spare
             first = done
+        return selection.n_scanned[0]

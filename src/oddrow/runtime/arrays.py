@@ -1,15 +1,16 @@
 """The one boundary where a user's numbers become a matrix that kernels can trust."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.threads import run_chunks
 
-_TRANSPOSED_ROWS = 512
+_Result = TypeVar("_Result")
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 2**15, 128
 
 
 def is_sparse(X: Any) -> bool:
@@ -44,16 +45,26 @@ def require_width(X: Any, n_columns: int) -> None:
         raise OddrowError(f"the model was fitted on {n_columns} columns, but these rows have {X.shape[1]}")
 
 
+def map_blocks(task: Callable[..., _Result], *matrices: np.ndarray) -> list[_Result]:
+    """Call ``task`` on the matrices' same rows, in blocks that stay in the cache and on several threads.
+
+    The results are in the order of the rows.
+    """
+    n_rows, width = matrices[0].shape
+    size, results = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(1, width)), {}
+
+    def run(start: int, stop: int) -> None:
+        for first in range(start, stop, size):
+            results[first] = task(*(matrix[first : first + size] for matrix in matrices))
+
+    run_chunks(run, n_rows, item_ns=width + 1, multiple=size)
+    return [results[first] for first in sorted(results)]
+
+
 def transposed(matrix: np.ndarray) -> np.ndarray:
-    """``matrix.T`` as a C-ordered copy. Blocks that fit in the cache make it several times quicker than NumPy's."""
+    """``matrix.T`` as a C-ordered copy, several times quicker than NumPy's."""
     columns = np.empty(matrix.shape[::-1], matrix.dtype)
-
-    def copy(start: int, stop: int) -> None:
-        for first in range(start, stop, _TRANSPOSED_ROWS):
-            block = slice(first, min(first + _TRANSPOSED_ROWS, stop))
-            columns[:, block] = matrix[block].T
-
-    run_chunks(copy, len(matrix), item_ns=2 * matrix.shape[1] + 1, multiple=_TRANSPOSED_ROWS)
+    map_blocks(np.copyto, columns.T, matrix)
     return columns
 
 
