@@ -45,7 +45,9 @@ class Explanation:
     def text(self, row: int, index: int) -> str:
         """A cell of an input column, in the user's units. A word that training never had is quoted as it came."""
         column, value = self.detector.schema.columns[index], self.values.item(row, index)
-        namesakes = self._cells.get(name_key(column.name), []) if column.is_worded and value < 0 else []
+        if not (value < 0 and column.is_worded):
+            return column.format(value)
+        namesakes = self._cells.get(name_key(column.name), [])
         typed = (str(cells[row]).strip() for cells in namesakes if cells[row] not in (None, ""))
         return next(typed, "") or column.format(value)
 

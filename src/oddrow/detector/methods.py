@@ -56,7 +56,7 @@ class DefaultModel:
 
     def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
         """The ends of a number's or a time's usual range, and the category column that they depend on, if any."""
-        return self.auto.features.usual_range(column, rows.values[row])
+        return self.auto.features.usual_range(column, rows.values, row)
 
 
 # Also the allow-list of the model file: only these classes, and those that their fields name, are ever loaded.

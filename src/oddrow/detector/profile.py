@@ -28,8 +28,7 @@ class Profile:
 
     def usual(self, column: int) -> tuple[float, float]:
         """The range of the middle 90% of a column."""
-        low, high = self.quantiles[_USUAL, column].tolist()
-        return low, high
+        return self.quantiles.item(_USUAL[0], column), self.quantiles.item(_USUAL[1], column)
 
     def drift(self, schema: Schema, values: np.ndarray) -> list[str]:
         """One sentence for each of the schema's columns whose values, taken together, are far from training."""

@@ -44,20 +44,20 @@ class _Writer:
         """Leaves out a number that repeats an earlier one: gross and net amounts, or a column and its history."""
         firsts: dict[object, int] = {}
         for index in indexes:
-            source = self.layout.sources[index]
+            source = self.layout.sources.item(index)
             is_number = self.columns[source].role == "number"
-            firsts.setdefault(self.rows.values[row, source] if is_number else ("column", index), index)
+            firsts.setdefault(self.rows.values.item(row, source) if is_number else ("column", index), index)
         return list(firsts.values())
 
     def _clause(self, row: int, index: int) -> str | None:
         """What is odd about a cell by itself, if anything is."""
-        value, cell, empty = self.rows.values[row, index], self._cell(row, index), self.profile.empty[index]
+        value, empty = self.rows.values.item(row, index), self.profile.empty.item(index)
         low, high = self.profile.usual(index)
         if index >= len(self.columns):
-            return None if low <= value <= high else cell
+            return None if low <= value <= high else self._cell(row, index)
         column = self.columns[index]
         if (empty if math.isnan(value) else 1 - empty) < _RARE:
-            return wording.emptiness(column, value, cell)
+            return wording.emptiness(column, value, self._cell(row, index))
         if math.isnan(value):
             return None
         if column.role == "category" or (column.is_worded and value < 0):
@@ -69,7 +69,7 @@ class _Writer:
         if not len(features):
             return None
         part = self.encoder.parts[features[self.by_feature[row, features].argmax()]]
-        return f"{cell} stands out by its {_TIME_PARTS[part]}"
+        return f"{self._cell(row, index)} stands out by its {_TIME_PARTS[part]}"
 
     def _cell(self, row: int, index: int) -> str:
         """A cell's column and value, or what a history feature found."""

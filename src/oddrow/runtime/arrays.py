@@ -52,6 +52,8 @@ def map_blocks(task: Callable[..., _Result], *matrices: np.ndarray) -> list[_Res
     """
     n_rows, width = matrices[0].shape
     size, results = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(1, width)), {}
+    if n_rows <= size:
+        return [task(*matrices)]
 
     def run(start: int, stop: int) -> None:
         for first in range(start, stop, size):

@@ -73,7 +73,7 @@ class Column:
 
     def _is_year_or_code(self, value: float) -> bool:
         could_be_year = 1900 <= value <= 2100 and self._hint != "quantity"
-        return self.decimals == 0 and (could_be_year or self._hint in ("year", *LABEL_HINTS))
+        return could_be_year or self._hint in ("year", *LABEL_HINTS)
 
     def format(self, value: float) -> str:
         """A value in the user's own units."""
@@ -91,7 +91,7 @@ class Column:
             return str(self.offset + round(value))
         if self.percent:
             return f"{value * 100:.6g}%"
-        grouping = "" if self._is_year_or_code(value) else ","
+        grouping = "" if self.decimals == 0 and self._is_year_or_code(value) else ","
         # Rounding must not hide what is odd about a value, such as 1.75 among whole numbers.
         if self.decimals >= 0 and abs(value) < 1e15 and abs(round(value, self.decimals) - value) <= abs(value) / 200:
             return f"{value + 0.0:{grouping}.{self.decimals}f}"

@@ -69,18 +69,19 @@ class Features:
         return tiles
 
     @cached_property
-    def ranged(self) -> dict[int, Spec]:
-        """For each column that has a usual range, the feature that holds it."""
-        return {spec.column: spec for spec in self.listed if spec.kind <= DATE}
+    def _ranges(self) -> dict[int, tuple[Spec, list[tuple[float, float, int | None]]]]:
+        """For each column that has usual ranges, the feature that holds them and one for each of its blocks."""
+        ranges = {}
+        for spec in (spec for spec in self.listed if spec.kind <= DATE):
+            blocks = self.table[spec.start :][: NUMBER_BLOCK * (spec.parent_levels + 1)]
+            each = blocks.reshape(-1, NUMBER_BLOCK).tolist()
+            ranges[spec.column] = spec, [(own[-2], own[-1], spec.parent if own != each[-1] else None) for own in each]
+        return ranges
 
-    def usual_range(self, column: int, row: np.ndarray) -> tuple[float, float, int | None]:
+    def usual_range(self, column: int, values: np.ndarray, row: int) -> tuple[float, float, int | None]:
         """Where a number mostly lies in rows like this one, and its parent if that is particular to their category."""
-        spec = self.ranged[column]
-        level = _slot.py_func(row[spec.parent], spec.parent_levels)
-        own, overall = (
-            self.table[spec.start + NUMBER_BLOCK * at :][:NUMBER_BLOCK].tolist() for at in (level, spec.parent_levels)
-        )
-        return own[-2], own[-1], spec.parent if own != overall else None
+        spec, ranges = self._ranges[column]
+        return ranges[_slot.py_func(values.item(row, spec.parent), spec.parent_levels) if spec.parent >= 0 else 0]
 
     def check(self) -> None:
         """Raise unless the kernel can follow every spec without checking bounds."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddrow.detector import wording
-from oddrow.detector.auto.features import EMPTY, HOUR, LEVEL, NUMBER, WEEKDAY, Spec
+from oddrow.detector.auto.features import DATE, EMPTY, HOUR, LEVEL, NUMBER, WEEKDAY, Spec
 from oddrow.detector.auto.model import AutoModel
 from oddrow.detector.auto.score import feature_contributions, in_blocks, summed_by
 from oddrow.detector.explanation import Explanation
@@ -20,10 +20,10 @@ def auto_reasons(model: AutoModel, rows: Explanation) -> tuple[np.ndarray, list[
     writer, values = _Writer(model, rows), rows.values
     count = min(_CANDIDATES, len(model.features))
     chosen, is_odd = np.empty((len(values), count), np.intp), np.empty((len(values), count), bool)
-    top_features = np.empty(len(values), np.intp)
+    top_features, sources = np.empty(len(values), np.intp), rows.detector.layout.sources
 
     def choose(part: slice) -> None:
-        top_features[part], chosen[part], is_odd[part] = _main_features(model, values[part], writer.sources, count)
+        top_features[part], chosen[part], is_odd[part] = _main_features(model, values[part], sources, count)
 
     in_blocks(choose, len(values), 4 * len(model.features))
     sentences = list(map(writer.sentence, range(len(values)), chosen.tolist(), is_odd.tolist()))
@@ -56,21 +56,21 @@ class _Writer:
     def __init__(self, model: AutoModel, rows: Explanation) -> None:
         layout = rows.detector.layout
         self.model, self.rows, self.values = model, rows, rows.values
-        self.columns, self.sources = layout.schema.columns, layout.sources
+        self.columns, self.sources = layout.schema.columns, layout.sources.tolist()
         self.plan = layout.history.plan if layout.history else None
         self.n_own = len(self.columns)  # the plan's columns come after these
 
     def sentence(self, row: int, features: list[int], is_odd: list[bool]) -> str:
         told: dict[object, tuple[Spec, bool]] = {}
         listed = self.model.features.listed
-        found = [
-            (listed[feature], odd and not self._is_in_usual_range(row, listed[feature]))
-            for feature, odd in zip(features, is_odd, strict=True)
-            if feature >= 0
-        ]
-        for spec, odd in found:
-            # After a cell that is odd by itself, an ordinary one is not worth reading.
-            if len(told) < wording.MOST_CLAUSES and (odd or not found[0][1]):
+        leads_alone = None
+        for feature, is_far in zip(features, is_odd, strict=True):
+            if feature < 0 or len(told) == wording.MOST_CLAUSES:
+                continue
+            spec = listed[feature]
+            odd = is_far and not self._is_in_usual_range(row, spec)
+            leads_alone = odd if leads_alone is None else leads_alone
+            if odd or not leads_alone:  # after a cell that is odd by itself, an ordinary one is not worth reading
                 told.setdefault(self._subject(row, spec, odd), (spec, odd))
         ordinary = [self.rows.cell(row, self.sources[spec.column]) for spec, odd in told.values() if not odd]
         clauses = [wording.in_combination(ordinary, self.model.n_columns)] if ordinary else []
@@ -85,8 +85,8 @@ class _Writer:
         """A skewed column's number can be far from the median and still within the range that a clause would quote."""
         if spec.kind != NUMBER or spec.column >= self.n_own:
             return False
-        low, high, _ = self.model.features.usual_range(spec.column, self.values[row])
-        return bool(low <= self.values.item(row, spec.column) <= high)
+        low, high, _ = self.model.features.usual_range(spec.column, self.values, row)
+        return low <= self.values.item(row, spec.column) <= high
 
     def _subject(self, row: int, spec: Spec, is_odd: bool) -> object:
         """Equal for clauses that would say the same thing, such as one amount in two columns."""
@@ -102,20 +102,20 @@ class _Writer:
 
     def _clause(self, row: int, spec: Spec, was_named: bool) -> str:
         value, source = self.values.item(row, spec.column), self.sources[spec.column]
-        cell = self.rows.cell(row, source)
         if self.plan and spec.column >= self.n_own:
-            return self.plan.phrase(spec.column - self.n_own, value, "it" if was_named else cell)
+            return self.plan.phrase(spec.column - self.n_own, value, "it" if was_named else self.rows.cell(row, source))
         column = self.columns[source]
+        if spec.kind in (NUMBER, DATE, LEVEL) and column.role == "boolean" and value not in (0, 1):
+            return self.rows.rarity(row, source)
+        if spec.kind in (NUMBER, DATE):
+            return self.rows.out_of_range(row, source)
+        cell = self.rows.cell(row, source)
         if spec.kind == EMPTY:
             return wording.emptiness(column, value, cell)
         if spec.kind == HOUR:
             return f"{cell} is at an hour with few rows"
         if spec.kind == WEEKDAY:
             return f"{cell} is on a {_WEEKDAYS[int(weekday(value))]}, a day with few rows"
-        if column.role == "boolean" and value not in (0, 1):
-            return self.rows.rarity(row, source)
-        if spec.kind != LEVEL:
-            return self.rows.out_of_range(row, source)
         if spec.parent >= 0:
             return f"{cell} is rare {self.rows.where(row, spec.parent)}"
         return self.rows.rarity(row, source) if column.role == "category" else f"{cell} is rare"
