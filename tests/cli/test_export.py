@@ -56,7 +56,8 @@ def test_the_graph_scores_as_the_model_does(capsys, tmp_path, table, method):
 def test_times_go_in_as_seconds(capsys, tmp_path, table, method):
     table = table.select("alpha", pl.col("when").str.to_datetime()).with_columns(day=pl.col("when").dt.date())
     model = saved(capsys, tmp_path, table, "--method", method)
-    assert "when: seconds since 1970-01-01 00:00 on the clock of" in run(capsys, "export", model, "--onnx", tmp_path / "model.onnx").out
+    printed = run(capsys, "export", model, "--onnx", tmp_path / "model.onnx").out
+    assert "when: seconds since 1970-01-01 00:00 on the clock of" in printed
     random = np.random.default_rng(1)
     seconds = np.r_[random.integers(-(10**9), 2 * 10**9, 150), random.integers(1_709_300_000, 1_710_700_000, 150)]
     when = pl.from_epoch(pl.Series(seconds)).scatter(0, None)

@@ -76,7 +76,7 @@ class ExpectedCredits:
         credits = np.zeros((-(-len(roots) // size), *values.shape), np.float32)
 
         def credit_groups(start: int, stop: int) -> None:
-            work = _Workspace.empty(self.samples.shape[1], *values.shape, self.height)
+            work = _Workspace.empty(self.samples.shape[1], len(values), values.shape[1], self.height)
             for group in range(start, stop):
                 trees = slice(group * size, (group + 1) * size)
                 samples = self.samples[trees]

@@ -86,11 +86,10 @@ def _compare(
         load_cells(grid.pairs, grid.norms, group)
         rows, norms = v.count_from(np.int32(first), LANES), v.load(group.norms, 0, LANES)
         for at in range(other_start, min(other_stop, first + LANES), BATCH):
-            own_limits, is_wanted, offset = v.load(limits, first, LANES), rows < 0, 0
-            for partial in batch_keys(grid, group, np.uint64(at)):
+            own_limits, is_wanted = v.load(limits, first, LANES), rows < 0
+            for offset, partial in enumerate(batch_keys(grid, group, np.uint64(at))):
                 is_wanted |= partial + norms <= v.maximum(own_limits, limits[np.uint64(at + offset)])
                 v.store(group.keys, offset * LANES, partial + norms)
-                offset += 1
             if not v.mask_bits(is_wanted):
                 continue
             bits = 0  # a lane for each pair of the batch that its first end wants; then the same for its second
@@ -104,12 +103,12 @@ def _compare(
                     bits |= v.mask_bits(within) << offset * LANES
                 while bits:
                     pair, bits = np.uint64(v.lowest_bit(bits)), bits & (bits - 1)
-                    row, other = first + np.int64(pair) % LANES, at + np.int64(pair) // LANES
-                    _offer(search, k, other if side else row, row if side else other, group.keys[pair], found)
+                    ends = first + np.int64(pair) % LANES, at + np.int64(pair) // LANES
+                    _offer(search, k, ends[side], ends[1 - side], group.keys[pair], found)
 
 
 @inlined
-def _offer(search: Search, k: int, location: int, other: int, key: int, found: Candidates) -> None:
+def _offer(search: Search, k: int, location: Any, other: Any, key: int, found: Candidates) -> None:
     at = np.uint64(location)
     slot = np.uint64(found.counts[at])
     found.locations[at, slot], found.keys[at, slot] = other, key
@@ -129,7 +128,7 @@ def _tighten_all(search: Search, k: int, start: int, stop: int, found: Candidate
 def _tighten(search: Search, k: int, location: Any, found: Candidates) -> None:
     """Lower a location's limit, and empty the slots that are beyond it."""
     keys, others = found.keys[location], found.locations[location]
-    low, high = 0, np.int64(found.limits[location])
+    low, high = np.int64(0), np.int64(found.limits[location])
     while high - low > 1 + (high >> 12):  # bisects for a key that is the k-th smallest or barely more
         middle, counts = (low + high) >> 1, v.splat(np.int32(0), LANES)
         for offset in range(0, len(keys), LANES):

@@ -38,7 +38,7 @@ def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> tuple[AutoM
     if not values.size:
         raise OddrowError("there is nothing to fit: the table has no rows or no usable column")
     random = np.random.default_rng(seed)
-    sampled = _draw_sample(*values.shape, random)
+    sampled = _draw_sample(len(values), values.shape[1], random)
     model, typical = _fit_witnesses(values, values[sampled], kinds, random)
     found, scores = np.empty((4, len(values))), np.empty(len(values))
 
