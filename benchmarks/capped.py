@@ -2,6 +2,8 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +20,6 @@ class Run(NamedTuple):
 
     seconds: float
     result: Any = None
-    peak_bytes: int = 0
     failure: str = ""
 
     def __str__(self) -> str:
@@ -54,7 +55,17 @@ def run_capped(job: Callable[[Any], Any], rows: Any, cap: float) -> Run:
 def _work(job: Callable[[Any], Any], rows: Any, pipe: Any) -> None:
     job(rows[:_WARM_UP_ROWS])
     pipe.send("ready")
-    pipe.send(Run(*harness.best_time(lambda: job(rows), _BUDGET), peak_bytes("self")))
+    pipe.send(Run(*harness.best_time(lambda: job(rows), _BUDGET)))
+
+
+def peak_megabytes(command: list) -> float:
+    """A child starts with its parent's peak, so a small process stands between this one and the measured one."""
+    report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    done = subprocess.run([sys.executable, "-c", report, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return int(done.stdout) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def peak_bytes(process: object) -> int:

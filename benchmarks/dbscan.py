@@ -6,6 +6,7 @@ On every set min_samples is 10, and eps is the 90th percentile of the distances 
 
 import argparse
 import itertools
+import sys
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,14 @@ import numpy as np
 import oddrow
 from benchmarks import datasets, harness
 from benchmarks import neighbor_races as races
-from benchmarks.capped import run_capped
+from benchmarks.capped import peak_megabytes
 
 MIN_SAMPLES = 10
+_ALONE = f"""
+import sys, numpy, oddrow
+rows = numpy.random.default_rng(0).normal(size=tuple(map(int, sys.argv[1:])))
+assert not oddrow.DBSCAN(100.0, min_samples={MIN_SAMPLES}).fit_predict(rows).any()
+"""
 
 
 def scikit_learn(rows: np.ndarray, eps: float, min_samples: int = MIN_SAMPLES, **settings: object) -> np.ndarray:
@@ -94,13 +100,13 @@ def sweep(options: argparse.Namespace) -> None:
 
 
 def wide_eps(options: argparse.Namespace) -> None:
-    harness.print_header("an eps that covers all rows", "time", "peak memory of the process")
+    harness.print_header("an eps that covers all rows", "time", "peak memory of a process that does only this")
     for n_columns in 2, 8:
         rows = datasets.gaussian(options.rows or 10**6, n_columns)
-        run = run_capped(partial(labels, eps=100.0), rows, options.cap)
-        assert run.failure or not run.result.any()
-        memory = "unknown" if run.failure else f"{run.peak_bytes / 1e6:.0f} MB"
-        harness.print_row("synthetic, {:,} x {}".format(*rows.shape), run, memory)
+        seconds, found = harness.best_time(partial(labels, rows, 100.0))
+        assert not found.any()
+        megabytes = peak_megabytes([sys.executable, "-c", _ALONE, *rows.shape])
+        harness.print_row("synthetic, {:,} x {}".format(*rows.shape), harness.duration(seconds), f"{megabytes:.0f} MB")
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """LOF, DBSCAN and the Detector on awkward synthetic tables: tiny, wide, repetitive, oddly laid out, or mostly text.
 
-Each job is raced against every peer that can do it, and the fastest is shown. The forest's estimator has the same kind
-of table in ``benchmarks.forest``.
+Each job is raced against every peer that can do it, and the fastest is shown. "agree" is the correlation with its
+answer. Scans rank by another method than the peer, and LOF treats duplicates differently, so those agree only roughly.
+The forest's estimator has such tables in ``benchmarks.forest``.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -40,7 +42,8 @@ def _manhattan(table: Any, search: str | None = None) -> np.ndarray:
     from sklearn.neighbors import LocalOutlierFactor
 
     model = LocalOutlierFactor(algorithm=search, n_jobs=-1) if search else oddrow.LocalOutlierFactor()
-    return -model.set_params(metric="manhattan").fit(table).negative_outlier_factor_
+    with warnings.catch_warnings(action="ignore"):  # about duplicates
+        return -model.set_params(metric="manhattan").fit(table).negative_outlier_factor_
 
 
 def _glued(table: Any) -> np.ndarray:
@@ -67,22 +70,32 @@ def jobs(table: Any, is_text: bool) -> Iterator[tuple[str, races.Job, Entrants]]
     yield "DBSCAN", partial(dbscan.labels, eps=eps), _for_any_table(dbscan.entrants(rows, eps))
 
 
+def _agreement(job: str, ours: np.ndarray, theirs: np.ndarray) -> float:
+    if job == "DBSCAN":  # peers number the clusters differently
+        ours, theirs = ours < 0, theirs < 0
+    return 1.0 if np.array_equal(ours, theirs) else float(np.corrcoef(ours, theirs)[0, 1])
+
+
 def main() -> None:
     options = races.options(__doc__)
     texts = {"200,000 x 12, mostly text, pandas": lambda: datasets.mostly_text(200_000).to_pandas()}
-    harness.print_header("table", "job", "oddrow", "the fastest peer", "ratio")
+    harness.print_header("table", "job", "agree", "oddrow", "the fastest peer", "ratio")
     for name, make in (NUMBERS | texts).items():
         table = make()
         for job, ours, entrants in jobs(table, name in texts):
             if options.only not in f"{name}: {job}":
                 continue
-            assert np.isfinite(ours(table)).all()
-            seconds = harness.best_time(partial(ours, table), 0.5)[0]
+            ours(table)  # loads the kernels
+            seconds, answer = harness.best_time(partial(ours, table), 0.5)
             runs = races.race(entrants, table, options.cap)
             best = races.fastest(list(runs.values()))
             peer = next(peer for peer, run in runs.items() if run is best)
+            agree = None if best.failure else _agreement(job, answer, best.result)
+            if agree is not None and not ("LOF" in job and "duplicates" in name):
+                assert agree > (0.1 if job.startswith("scan") else 0.95), f"{name}, {job}: {peer} agrees by {agree:.2f}"
             ratio = races.ratio(best.seconds / seconds, bool(best.failure))
-            harness.print_row(name, job, harness.duration(seconds), f"{peer} {best}", ratio)
+            shown = "" if agree is None else f"{agree:.2f}"
+            harness.print_row(name, job, shown, harness.duration(seconds), f"{peer} {best}", ratio)
 
 
 if __name__ == "__main__":

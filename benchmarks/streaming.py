@@ -1,7 +1,6 @@
 """``oddrow score`` on large synthetic files: its time beside Polars only reading and writing, and its peak memory."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ import polars as pl
 
 import oddrow
 from benchmarks import datasets, harness
+from benchmarks.capped import peak_megabytes
 from benchmarks.processes import ODDROW, seconds
 
 _PART_ROWS = 500_000
@@ -70,16 +70,6 @@ def throughput(folder: Path, n_rows: int, n_numbers: int, budget: float) -> None
             harness.print_row(kind, method, *map(harness.duration, (ours, theirs)), *ratios)
         source.unlink()
         target.unlink()
-
-
-def peak_megabytes(command: list) -> float:
-    """A child starts with its parent's peak, so a small process stands between this one and the measured one."""
-    report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
-    report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    done = subprocess.run([sys.executable, "-c", report, *map(str, command)], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return int(done.stdout) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def memory(folder: Path, sizes: list[int], n_numbers: int) -> None:
