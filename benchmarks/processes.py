@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -99,13 +100,15 @@ def one_record(folder: Path, budget: float) -> None:
     """What a running service pays for each request."""
     table = demo_transactions().drop("fraud_kind", "is_fraud")
     record = table.row(0, named=True)
-    harness.print_header("one dict through a loaded model", "anomaly_score", "scan_record")
+    odd = record | {"amount": 100_000.0, "distance_km": 9000.0}
+    harness.print_header("one dict through a loaded model", "anomaly_score", "scan_record", "flagged, with its reason")
     for method in "auto", "forest", "lof":
         oddrow.Detector(method).fit(table).save(folder / "model.oddrow")
         detector = oddrow.load(folder / "model.oddrow")
         assert detector.scan_record(record)["anomaly_score"] == detector.anomaly_score(table.head(1))[0]
-        calls = (detector.anomaly_score, detector.scan_record)
-        times = [harness.best_time(lambda call=call: call(record), budget / 5, calls=200)[0] for call in calls]
+        assert detector.scan_record(odd)["reason"]
+        calls = (detector.anomaly_score, record), (detector.scan_record, record), (detector.scan_record, odd)
+        times = [harness.best_time(partial(*call), budget / 5, calls=200)[0] for call in calls]
         harness.print_row(method, *map(harness.duration, times))
 
 
