@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from oddrow.cli.terminal import note, print_table, say
-from oddrow.tables.terminal import printable
+from oddrow.tables.terminal import counted, printable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,7 +26,6 @@ _CONTEXT_ORDER = ("identifier", "entity", "text", "time", "category")
 
 def note_roles(training: "Training") -> None:
     """Say how each column will be treated, and which options look worth trying."""
-    from oddrow.evaluation.wording import counted
 
     table, layout = training.table, training.layout
     verb = "Read" if table.is_whole else "Fitting on a uniform sample of"
@@ -75,7 +74,7 @@ def _note_list(title: str, names: list[str]) -> None:
 
 
 def headline(scan: "Summary") -> str:
-    from oddrow.evaluation.wording import counted, percent
+    from oddrow.evaluation.wording import percent
 
     share = f" ({percent(scan.n_flagged / scan.n_rows)})" if scan.n_flagged else ""
     return f"Flagged {scan.n_flagged:,} of {counted(scan.n_rows, 'row')}{share}: {scan.cut.rule}."

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oddrow.errors import OddrowError
-from oddrow.evaluation.wording import counted
 from oddrow.runtime.jit import kernel
+from oddrow.tables.terminal import counted
 
 _WINDOWS = {"hour": 3600, "day": 86_400}
 _LONGEST_GAP = 2 * max(_WINDOWS.values())

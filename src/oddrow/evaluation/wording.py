@@ -15,10 +15,6 @@ def percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def score_text(score: float) -> str:
     return f"{score:.3f}" if score == 0 or 0.01 <= abs(score) < 1e4 else f"{score:.3g}"
 
@@ -42,6 +38,10 @@ def outlook(point: OperatingPoint) -> str:
     return f"{expected} ({CONFIDENCE:.0%} interval)"
 
 
+def _mix(anomalies: int, normal: int) -> str:
+    return f"{anomalies:,} {'anomaly' if anomalies == 1 else 'anomalies'}, {normal:,} normal"
+
+
 def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
     """An evaluation as (name, value) lines."""
     counts, point = evaluation.confusion, evaluation.at_tpr
@@ -49,13 +49,14 @@ def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("ROC AUC", f"{evaluation.roc_auc:.3f} (chance: 0.500)"),
         ("Average precision", f"{evaluation.average_precision:.3f} (chance: {counts.anomalies / counts.rows:.3f})"),
         (f"Precision at {evaluation.k:,}", percent(evaluation.precision_at_k)),
-        ("Flagged", f"{counted(counts.true_positives, 'anomaly', 'anomalies')}, {counts.false_positives:,} normal"),
-        ("Not flagged", f"{counted(counts.false_negatives, 'anomaly', 'anomalies')}, {counts.true_negatives:,} normal"),
+        ("Flagged", _mix(counts.true_positives, counts.false_positives)),
+        ("Not flagged", _mix(counts.false_negatives, counts.true_negatives)),
         ("Precision, recall, F1", f"{percent(counts.precision)}, {percent(counts.recall)}, {counts.f1:.3f}"),
         ("Accuracy", f"{counts.accuracy:.2%} (flagging nothing: {counts.accuracy_flagging_nothing:.2%})"),
         (
             f"To catch {100 * point.desired_tpr:g}%",
-            f"threshold {typable(point.threshold)}, FPR {percent(point.fpr)}, {counted(point.alerts, 'alert')}",
+            f"threshold {typable(point.threshold)}, FPR {percent(point.fpr)}, "
+            f"{point.alerts:,} alert{'s' * (point.alerts != 1)}",
         ),
         ("On new rows", outlook(point)),
     ]
