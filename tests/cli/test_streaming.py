@@ -272,3 +272,10 @@ def test_a_word_that_the_sample_missed_is_empty_as_in_a_loaded_scan(capsys, tabl
     for outcome, written in loaded_and_streamed(capsys, "scan", "big.csv", "--label", "fraud"):
         assert "row 2900: 'pending' is not a number and counts as empty" in " ".join(outcome.err.split())
         assert pl.read_csv(written, infer_schema=False)["amount"][2899] == "pending"
+
+
+def test_a_number_after_a_tab_is_written_as_it_came(capsys):
+    pl.read_csv("big.csv").with_columns(amount="\t" + pl.col("amount").cast(str)).write_csv("tabs.csv")
+    for command in ["scan"], ["score", "forest.oddrow"]:
+        assert run(capsys, *command, "tabs.csv", "--out", "out.csv").status == 0
+        assert pl.read_csv("out.csv", infer_schema=False)["amount"].str.starts_with("\t").all()

@@ -92,6 +92,21 @@ class TestLocalMode:
         assert_frame_equal(pl.from_arrow(scanned.select(*ADDED).toArrow()), local[ADDED], check_exact=True)
         assert local["top_column"][11] == "paid.eur"
 
+    @pytest.mark.parametrize(("zone", "hours"), [("GMT+8", 8), ("+05:30", 5.5), ("Z", 0)])
+    def test_a_model_keeps_the_zone_of_its_session_in_any_other(self, spark, zone, hours):
+        table = cards().select("transaction_id", "time", "amount")
+        frame, setting = uploaded(spark, table, 1), "spark.sql.session.timeZone"
+        usual = spark.conf.get(setting)
+        try:
+            spark.conf.set(setting, zone)
+            detector = oddrow.spark.fit(frame, method="forest")
+            spark.conf.set(setting, "PST")
+            scanned = assert_scans_agree(frame, table, detector, "transaction_id")
+        finally:
+            spark.conf.set(setting, usual)
+        on_clock = table.with_columns(pl.col("time").dt.replace_time_zone(None) + datetime.timedelta(hours=hours))
+        np.testing.assert_array_equal(scanned["anomaly_score"], detector.anomaly_score(on_clock.sort("transaction_id")))
+
     def test_mistakes_are_named(self, spark):
         frame, detector = uploaded(spark, payments(), 1), fitted("auto")
         with pytest.raises(oddrow.OddrowError, match="amount"):

@@ -55,6 +55,8 @@ SPELLINGS = {
     "units": f"{HEADER}\n,,$,pcs,,,\n{BODY}",
     "empty lines": "\n" + CLEAN.replace("\n", "\n\n", 5).replace("\n00030", "\n  \n00030") + ",,,,,,\n\n",
     "totals": CLEAN + f"Total,,{FRAME['amount'].sum():.2f},,,,\n",
+    "totals with words": CLEAN + "Total,,5.00,60 payments,,,\n",
+    "summary lines": CLEAN + "Closing balance,,5.00,,,,\nCount:,60\n",
     "unlabelled totals": CLEAN + f",,{FRAME['amount'].sum():.2f},,,,\n",
     "footer": CLEAN + "\n(60 rows affected)\n",
     "header again": CLEAN.replace("\n00030", f"\n{HEADER}\n00030"),
@@ -137,6 +139,7 @@ def test_what_is_left_out_is_counted(tmp_path):
     [
         "shop,amount\nEsso,10.5\nShell,30\nTotal,20\n",
         "shop,amount\nEsso,10.5\nShell,3\nTotal Wine & More,200\n",
+        "shop,town,amount\nEsso,Rome,10.5\nShell,Bonn,30\nTotal,Lyon,\n",
         "id,amount\nT1,10.5\nT2,30\nT3,\n",
         "name,amount\nAl Bo,10.5\nCy Do,30\nEd Fu,\n",
         "id,amount\nT1,10.5\nT2,30\n,7\n",

@@ -165,3 +165,9 @@ def test_python_gets_times_and_booleans_typed_but_files_keep_their_spelling(tmp_
     result = read_table(source).native(pl.DataFrame({"score": range(4)}), with_input=True)
     assert result.row(0) == (*typed.values(), *kept, "2024-01-31", 0) and result.row(1)[-3:] == (None, "soon", 1)
     assert pl.read_parquet(written(source, tmp_path / "out.parquet")).row(0)[: len(cells)] == tuple(cells)
+
+
+def test_a_time_that_seconds_cannot_hold_exactly_stays_text(tmp_path):
+    ends = ["2024-01-31 10:00:00.000001", "9999-12-31 23:59:59.999999"]
+    table = read_table(saved(tmp_path, "valid to,amount\n" + "".join(f"{end},1.5\n" for end in ends)))
+    assert table.native(pl.DataFrame({"score": [1, 2]}), with_input=True)["valid to"].to_list() == ends

@@ -2,7 +2,9 @@ import dataclasses
 import datetime
 import zoneinfo
 
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -34,6 +36,7 @@ def test_hours_and_weekdays_are_local_however_a_moment_is_spelled(zone, as_text)
         typed.dt.convert_time_zone("America/Denver").dt.to_string("%d %b %Y %I:%M %p %z"),
         typed.dt.epoch("ms"),
         typed.dt.replace_time_zone(None),
+        typed.dt.to_string("%Y%m%d%H%M%S").cast(int),
     ):
         assert_array_equal(schema.values(read_table(pl.DataFrame({"at": cells}))), values)
         assert_array_equal(schema.record({"at": cells[30]}), values[30])
@@ -55,3 +58,17 @@ def test_an_unknown_zone_in_a_model_is_refused(zone):
     schema, _ = fitted({"at": ["2024-01-31 10:00-05:00"]})
     with pytest.raises(OddrowError, match="damaged"):
         dataclasses.replace(schema.columns[0], zone=zone).check()
+
+
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pa.table])
+@pytest.mark.parametrize("hours", [9, 5.5])
+def test_a_frame_keeps_a_plain_offset(make, hours):
+    zone = datetime.timezone(datetime.timedelta(hours=hours))
+    _, values = fitted(make({"at": [moment.replace(tzinfo=zone) for moment in mondays_at_three("UTC")]}))
+    assert set(hour_of_day(values[:, 0])) == {3}
+
+
+def test_epoch_counts_in_training_put_later_offsets_in_utc():
+    moments = mondays_at_three("Asia/Tokyo")
+    schema, values = fitted({"at": [int(moment.timestamp()) for moment in moments]})
+    assert_array_equal(schema.values(read_table({"at": list(map(str, moments))})), values)

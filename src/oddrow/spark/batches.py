@@ -5,7 +5,8 @@ Spark reads a dot in a column's name as a path and ignores its case, so columns 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -29,10 +30,15 @@ class Columns:
 
     names: dict[str, str]
     reading: ReadOptions
+    zone: str
 
     def table(self, batch: pa.RecordBatch | pa.Table) -> Table:
-        cells = [batch[name] for name in self.names]
-        return read_table(pl.from_arrow(pa.table(cells, names=list(self.names.values()))), self.reading)
+        zoned = pa.timestamp("us", self.zone)
+        cells = [
+            part.cast(zoned) if getattr(part.type, "tz", None) else part
+            for part in batch.select(list(self.names)).columns
+        ]
+        return read_table(pa.table(cells, names=list(self.names.values())), self.reading)
 
     def blank_table(self) -> Table:
         """One empty row, on which the driver can try a job out before the cluster starts on it."""
@@ -41,7 +47,7 @@ class Columns:
     def only(self, wanted: Iterable[str]) -> "Columns":
         """These columns alone, matched as a table matches them. One that is missing is an error."""
         found = set(map(self.blank_table().find, wanted))
-        return Columns({key: name for key, name in self.names.items() if name in found}, self.reading)
+        return replace(self, names={key: name for key, name in self.names.items() if name in found})
 
 
 def by_position(frame: DataFrame, reading: ReadOptions) -> tuple[DataFrame, Columns]:
@@ -54,7 +60,15 @@ def by_position(frame: DataFrame, reading: ReadOptions) -> tuple[DataFrame, Colu
         raise OddrowError("the frame has no column of numbers, text, booleans or times; unpack its arrays or structs")
     if repeated := [name for name in names.values() if frame.columns.count(name) > 1]:
         raise OddrowError(f"the frame has several columns named {repeated[0]!r}; rename or drop all but one")
-    return frame.toDF(*fields), Columns(names, reading)
+    return frame.toDF(*fields), Columns(names, reading, _session_zone(frame))
+
+
+def _session_zone(frame: DataFrame) -> str:
+    """As Arrow spells it. Spark labels timestamps with the setting as it was typed, which may be PST or GMT+8."""
+    session: Any = frame.sparkSession
+    times = session._jvm.org.apache.spark.sql.catalyst.util.DateTimeUtils
+    zone: str = times.getZoneId(session.conf.get("spark.sql.session.timeZone")).normalized().getId()
+    return "UTC" if zone == "Z" else zone
 
 
 def map_batches(

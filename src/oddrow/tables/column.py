@@ -14,7 +14,7 @@ from oddrow.errors import OddrowError
 from oddrow.tables.numbers import is_complete, parse_numbers
 from oddrow.tables.table import Table
 from oddrow.tables.terminal import quoted
-from oddrow.tables.times import LEAST_EPOCH_COUNT, parse_times, times_from_numbers
+from oddrow.tables.times import is_epoch_count, parse_times, times_from_numbers
 from oddrow.tables.words import BLANKS, LABEL_HINTS, NO_VALUE, TRUTH, category_key, fold, name_hint, name_key
 from oddrow.tables.zones import is_zone, offsets, on_clock, time_zone
 
@@ -189,7 +189,7 @@ class Column:
     def _counted_times(self, numbers: pl.Series) -> pl.Series:
         seconds = times_from_numbers(counts := numbers.to_numpy())
         if self.zone:
-            seconds += np.where(counts >= LEAST_EPOCH_COUNT, offsets(seconds, self.zone), 0)
+            seconds += np.where(is_epoch_count(counts), offsets(seconds, self.zone), 0)
         return pl.Series(numbers.name, seconds, nan_to_null=True)
 
 

@@ -1,5 +1,6 @@
 """Tables that are already in memory: Polars, pandas, Arrow, NumPy, dicts and lists."""
 
+import datetime
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -57,7 +58,7 @@ def memory_table(data: Any, options: ReadOptions) -> Table:
     if _is_from("pandas", data, "DataFrame"):
         table = _table(PandasTable, data.columns, [_from_pandas(cells) for _, cells in data.items()], options)
     elif _is_from("pyarrow", data, "Table", "RecordBatch"):
-        table = _table(ArrowTable, data.column_names, [pl.Series(cells) for cells in data.columns], options)
+        table = _table(ArrowTable, data.column_names, list(map(_from_arrow, data.columns)), options)
     else:
         return _plain_table(data, options)
     table.original = data
@@ -107,6 +108,13 @@ def _is_from(module: str, data: Any, *classes: str) -> bool:
     return module in sys.modules and isinstance(data, tuple(getattr(sys.modules[module], name) for name in classes))
 
 
+def _from_arrow(cells: Any) -> pl.Series:
+    try:
+        return pl.Series(cells)
+    except pl.exceptions.ComputeError:  # Polars has no zone for an offset such as +05:30, but text keeps it
+        return pl.Series(cells.cast("string"))
+
+
 def _from_pandas(cells: Any) -> pl.Series:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
         return pl.Series(cells.to_numpy())
@@ -137,7 +145,7 @@ def _from_objects(cells: Any) -> pl.Series:
         return pl.Series(cells)
     cells = [_python_value(cell) for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
-    if len(kinds) <= 1 or kinds == {int, float}:
+    if (len(kinds) <= 1 and not _has_offset(cells)) or kinds == {int, float}:
         try:
             series = pl.Series(cells, dtype=pl.Float64 if float in kinds else None)
             if series.dtype != pl.Object:
@@ -145,6 +153,12 @@ def _from_objects(cells: Any) -> pl.Series:
         except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
             pass
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _has_offset(cells: list[Any]) -> bool:
+    """Whether these are moments with a plain offset, which Polars would drop."""
+    zone = getattr(next(filter(lambda cell: cell is not None, cells), None), "tzinfo", None)
+    return isinstance(zone, datetime.timezone) and zone != datetime.UTC
 
 
 def _python_value(cell: Any) -> Any:

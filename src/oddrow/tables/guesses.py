@@ -19,7 +19,7 @@ from oddrow.tables.numbers import DECIMAL_MARK, is_complete, parse_numbers, stat
 from oddrow.tables.schema import Unused
 from oddrow.tables.table import HEAD_ROWS, Table
 from oddrow.tables.terminal import quoted
-from oddrow.tables.times import DATE_ORDER, DAY, parse_times, stated_order, times_from_numbers
+from oddrow.tables.times import DATE_ORDER, DAY, is_epoch_count, parse_times, stated_order, times_from_numbers
 from oddrow.tables.words import (
     BLANKS,
     LABEL_HINTS,
@@ -79,9 +79,10 @@ class Evidence:
         sample = [cell for cell in _spread(cells.drop_nulls(), 200) if fold(cell) not in NO_VALUE]
         if len(sample) < 10 and len(cells) > 200:  # nearly all "NA": look at the rest
             sample = [cell for cell in cells.drop_nulls().unique().sort().head(200) if fold(cell) not in NO_VALUE]
+        has_values = False
         if not self.role and _most(sample, lambda cell: len(cell) < 200 and _PERSONAL_CELL.fullmatch(fold(cell))):
             self.hint = "personal"
-        elif self.role or _mostly(sample, list(map(looks_like_value, sample))):
+        elif self.role or (has_values := _mostly(sample, list(map(looks_like_value, sample)))):
             if self.role == "time" or (not self.role and _mostly(sample, DATE_ORDER.reads(sample))):
                 times = parse_times(table, cells)
                 if (placeholders := self._placeholders(times, "time")) is not None:
@@ -92,7 +93,11 @@ class Evidence:
                     return self._guess_numbers(numbers, placeholders)
         if self.role:
             return Column(self.name, self.role, clock="datetime" if self.role == "time" else ""), None
-        return self._guess_labels(), None
+        column = self._guess_labels()
+        if has_values and self.hint == "quantity" and isinstance(column, Unused):
+            # A scan that passed over amounts such as "12.50 CR" would look complete and miss what matters most.
+            Column(self.name, "number").require_read(table, cells, parse_numbers(table, cells, plain=self.plain))
+        return column, None
 
     def _placeholders(self, parsed: pl.Series, role: str) -> tuple[str, ...] | None:
         """The words, such as "pending", that stand for empty in a column of this role; None if it is not one."""
@@ -128,7 +133,8 @@ class Evidence:
         if not len(sample):
             return (Column(self.name, "number"), parsed) if self.role or np.isinf(numbers).any() else self._empty()
         if (self.role or self.hint) == "time" and (seconds := self._counted_times(numbers)) is not None:
-            return self._time(pl.Series(parsed.name, seconds), placeholders)
+            zone = "UTC" if is_epoch_count(sample).all() else ""
+            return self._time(pl.Series(parsed.name, seconds), placeholders, zone)
         origin, is_text = self.table.origin, self.cells.dtype == pl.String
         head = self.cells if origin.head is None else origin.head.get_column(parsed.name)
         texts = list(filter(None, head.head(HEAD_ROWS).to_list())) if head.dtype == pl.String else []
@@ -186,8 +192,8 @@ class Evidence:
         fine = np.nanmax(numbers) > 2**53 and high - low < 60  # as seconds they would lose what tells them apart
         return seconds if _RECENT[0] < low and high < _RECENT[1] and not fine else None
 
-    def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = ()) -> Guess:
-        zone = find_zone(self.cells, parsed.to_numpy())
+    def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = (), zone: str = "") -> Guess:
+        zone = zone or find_zone(self.cells, parsed.to_numpy())
         parsed = on_clock(self.cells, parsed, zone)
         seconds = parsed.to_numpy()
         if not len(seconds := seconds[~np.isnan(seconds)]):

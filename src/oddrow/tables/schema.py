@@ -18,7 +18,6 @@ from oddrow.tables.frames import records_table
 from oddrow.tables.numbers import cast_plain
 from oddrow.tables.table import ArrayTable, Origin, Table
 from oddrow.tables.terminal import counted, quoted
-from oddrow.tables.times import LEAST_EPOCH_COUNT
 from oddrow.tables.words import name_key
 from oddrow.tables.zones import time_zone
 
@@ -213,7 +212,7 @@ def _commas(column: Column, record: Mapping[str, Any]) -> bool:
 
 
 def _ordinary_time(cell: Any, zone: str) -> float | None:
-    if type(cell) in (int, float) and LEAST_EPOCH_COUNT <= cell < 1e14 and not zone:
+    if type(cell) in (int, float) and 1e8 <= cell < 1e13 and zone in ("", "UTC"):
         return float(cell) if cell < 1e11 else cell / 1e3
     if type(cell) is datetime.date:
         cell = cell.isoformat()

@@ -17,7 +17,8 @@ EMPTY_LINE, _REPEATED_HEADER = "empty line", "repeated header"
 _TRAILER_ROWS = 10
 _ROWS_TO_COMPARE = 100
 _TOTAL = re.compile(
-    r"(?:grand |sub ?|overall )?(?:totals?|sum|summe|gesamt(?:summe)?|totaal|totale|average|mean)"
+    r"(?:grand |sub ?|overall )?(?:totals?|sum|summe|gesamt(?:summe)?|totaal|totale|average|mean|count"
+    r"|(?:closing|ending) balance)"
     r"(?: amount| général| for .*| ?\(.*\))? ?:?"
 )
 
@@ -76,7 +77,8 @@ def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int) -> str:
     (place, label), *rest = cells.items()
     says_total = bool(_TOTAL.fullmatch(fold(label)))
     is_alone = not rest and place == 0
-    if not (says_total or is_alone or place > 0) or not all(looks_like_value(cell) for _, cell in rest):
+    has_words = not all(looks_like_value(cell) for _, cell in rest)
+    if not (says_total or is_alone or (place > 0 and not has_words)):
         return ""
     recent = frame[above[-_ROWS_TO_COMPARE:]]
     neighbours = [str(cell) for cell in recent.to_series(place).drop_nulls()]
@@ -85,13 +87,14 @@ def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int) -> str:
     leaves_gap = any(not recent.to_series(other).has_nulls() for other in range(frame.width) if other not in cells)
     if says_total and label not in neighbours:
         # Total also sells fuel: in a column of names, a full row must show that it is a sum.
-        is_sum = leaves_gap or has_digits or any(_sum_ratio(frame, above, row, other) > 0.999 for other, _ in rest)
+        shows_sum = leaves_gap or any(_sum_ratio(frame, above, row, other) > 0.999 for other, _ in rest)
+        is_sum = has_digits or (shows_sum and not has_words)
         return f"the totals row ({quoted(label)})" if is_sum else ""
     if is_alone:
         is_prose = bool(re.search(r"[^\W\d]{2} |\s[^\W\d]{2}|^\W+$", label.strip())) and fold(label) not in NO_VALUE
         is_footer = is_prose and _shape(label) not in shapes and (has_digits or leaves_gap)
         return f"the footer {quoted(label)}" if is_footer else ""
-    is_sum = leaves_gap and len(above) > 2 and looks_like_value(label)
+    is_sum = leaves_gap and not has_words and len(above) > 2 and looks_like_value(label)
     return "the totals row" if is_sum and all(abs(_sum_ratio(frame, above, row, p) - 1) < 1e-6 for p in cells) else ""
 
 

@@ -61,7 +61,8 @@ class Origin:
         """The headers, made distinct."""
         taken, names = set(self.headers), {}
         for place, header in enumerate(self.headers, 1):
-            name = header if header.strip() else f"column_{place}"
+            is_pattern = header == "*" or (header[:1], header[-1:]) == ("^", "$")  # to Polars, wherever it is used
+            name = header if header.strip() and not is_pattern else f"column_{place}"
             while name in names or (name != header and name in taken):
                 name = f"{name}_{place}"
             names[name] = header

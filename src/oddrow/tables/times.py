@@ -7,7 +7,6 @@ from oddrow.tables.ambiguity import Dilemma, head_votes, only, read_cells
 from oddrow.tables.table import Table
 
 DAY = 86_400
-LEAST_EPOCH_COUNT = 1e8  # smaller numbers are spreadsheet day counts, or dates such as 20240131
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
@@ -117,13 +116,20 @@ def parse_times(table: Table, cells: pl.Series, trained: str = "") -> pl.Series:
 
 
 def times_from_numbers(numbers: np.ndarray) -> np.ndarray:
-    """Seconds from spreadsheet day counts, 20240131, and epoch seconds, milli-, micro- or nanoseconds; else NaN.
+    """Seconds from spreadsheet day counts, 20240131, 20240131140500 and epoch seconds down to nanoseconds; else NaN.
 
-    Their ranges do not overlap for any date after 1973, so each cell is read by itself.
+    Their ranges do not overlap for any date from 1974 to 2285, so each cell is read by itself.
     """
     with np.errstate(invalid="ignore", over="ignore"):
-        compact = _days(numbers // 10_000, numbers // 100 % 100, numbers % 100) * DAY
+        date, clock = np.divmod(numbers, np.where(numbers < 1e8, 1, 1e6))
+        compact = _days(date // 10_000, date // 100 % 100, date % 100) * DAY
+        compact += clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100 // 1
         serial = np.round((numbers - _SPREADSHEET_1970) * DAY, 3)
-    bounds = (1, 1e5, 1e7, LEAST_EPOCH_COUNT, 1e11, 1e14, 1e17, 1e20)
-    readings = (np.nan, serial, np.nan, compact, numbers, numbers / 1e3, numbers / 1e6, numbers / 1e9)
+    bounds = (1, 1e5, 1e7, 1e8, 1e11, 1e13, 1e14, 1e17, 1e20)
+    readings = (np.nan, serial, np.nan, compact, numbers, numbers / 1e3, compact, numbers / 1e6, numbers / 1e9)
     return np.select([numbers < bound for bound in bounds], readings, np.nan)
+
+
+def is_epoch_count(numbers: np.ndarray) -> np.ndarray:
+    """Which of those numbers count from 1970 in UTC. The others say what a local clock showed."""
+    return (numbers >= 1e8) & ((numbers < 1e13) | (numbers >= 1e14))

@@ -27,7 +27,7 @@ _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _HARMLESS_STARTS = (("A", "\x7f"), ("0", "="))
 _UNPRINTABLE = r"[\p{Cc}\u202a-\u202e\u2066-\u2069]"
-_HARMLESS = rf"(?i)^ *(?:[+-] ?{CURRENCY}? ?[.,]?[0-9][0-9.,'\s]*(?:e[+-]?[0-9]+)?\s?(?:%|{CURRENCY})?|-+) *$"
+_HARMLESS = rf"(?i)^[ \t]*(?:[+-]? ?{CURRENCY}? ?[.,]?[0-9][0-9.,'\s]*(?:e[+-]?[0-9]+)?\s?(?:%|{CURRENCY})?|-+) *$"
 
 
 def check_table_output(path: PathLike, inputs: Iterable[PathLike] = (), n_rows: int = 0) -> None:
