@@ -279,3 +279,18 @@ def test_a_number_after_a_tab_is_written_as_it_came(capsys):
     for command in ["scan"], ["score", "forest.oddrow"]:
         assert run(capsys, *command, "tabs.csv", "--out", "out.csv").status == 0
         assert pl.read_csv("out.csv", infer_schema=False)["amount"].str.starts_with("\t").all()
+
+
+@pytest.mark.parametrize(("excess", "kept"), [(0, 0), (1, 1)])
+def test_unlabelled_totals_are_known_by_the_sum_of_every_batch(capsys, table, excess, kept):
+    last = table.clear(1).with_columns(amount=table["amount"].sum() + excess)
+    pl.concat([table, last]).write_csv("summed.csv")
+    (_, loaded), (_, streamed) = loaded_and_streamed(capsys, "score", "forest.oddrow", "summed.csv")
+    assert loaded == streamed and pl.read_csv(streamed).height == ROWS + kept
+
+
+@pytest.mark.parametrize("flag", ["--save", "--report"])
+def test_only_out_replaces_a_table(capsys, flag):
+    before = Path("big.parquet").read_bytes()
+    assert "use --out" in run(capsys, "scan", "big.csv", flag, "big.parquet").mistake
+    assert Path("big.parquet").read_bytes() == before

@@ -269,3 +269,9 @@ def test_zstandard_is_read_and_a_cut_one_refused(trained, tmp_path):
     for damaged in packed[:-20], packed[:4] + bytes(range(200, 256)):
         with pytest.raises(OddrowError, match="check that it is whole"):
             read_table(saved(tmp_path, damaged))
+
+
+def test_a_web_page_named_like_a_workbook_is_refused(tmp_path):
+    path = saved(tmp_path, "<html><table>\n" + "<tr><td>1</td><td>2</td></tr>\n" * 30, "statement.xls")
+    with pytest.raises(OddrowError, match="is HTML or XML"):
+        read_table(path)

@@ -37,7 +37,7 @@ class OutputOptions:
 
     def check(self, inputs: Sequence[str | Path | None], model: Path | None = None) -> None:
         """Refuse now whatever could not be written at the end."""
-        from oddrow.tables.writing import check_table_output
+        from oddrow.tables.writing import TABLE_ENDINGS, check_table_output
 
         if self.show is not None and self.show < 0:
             raise OddrowError(f"--show must be 0 or more, not {self.show}")
@@ -46,6 +46,9 @@ class OutputOptions:
         if self.out is not None:
             check_table_output(self.out)
         check_outputs(inputs, [self.out, self.report, model])
+        for flag, path in ("--report", self.report), ("--save", model):
+            if path and path.name.lower().endswith(TABLE_ENDINGS):
+                raise OddrowError(f"{path} is named like a table, which {flag} does not write; for the rows, use --out")
 
     def check_sources(self, *sources: "Source | None", model: Path | None = None) -> None:
         """Refuse what shows only once the inputs are open: one file of a folder as an output, or too many rows."""

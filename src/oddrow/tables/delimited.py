@@ -25,7 +25,7 @@ from oddrow.tables.limits import MAX_CELL_BYTES, check_fits, oversized
 from oddrow.tables.marks import count, field_counts, has_long_line, is_bare, is_mostly_empty
 from oddrow.tables.numbers import assumed_mark
 from oddrow.tables.source import Part, Source, no_rows
-from oddrow.tables.strays import EMPTY_LINE, announce, data_rows
+from oddrow.tables.strays import EMPTY_LINE, Earlier, announce, data_rows
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Rows, Table
 from oddrow.tables.terminal import counted, quoted
 from oddrow.tables.text_table import TextTable
@@ -49,6 +49,8 @@ class DelimitedSource(Source):
         text = block.decode(errors="replace")
         if text.count("\0", 0, 1000) > len(text[:1000]) / 20:
             raise self.file.not_text()
+        if re.match(r"(?i)\s*<(?:!doctype|\?xml|html|table)\b", text):  # as many a download named .xls is
+            raise OddrowError(f"{name} is HTML or XML; open it in a spreadsheet, and save it as .xlsx or .csv")
         lines = list(itertools.islice(io.StringIO(text, newline=""), 20 * HEAD_ROWS))
         declared = re.match(r'"?sep=(.)"?\r?\n', text)  # Excel's way to name the separator
         visible = ["\n", *lines[1:]] if declared else lines
@@ -90,7 +92,7 @@ class DelimitedSource(Source):
             part = None
             if parsed and is_bare(block) and not (part := self._parse(block, self.text_types | parsed, is_last)):
                 parsed = {}  # later blocks are likely to fail too, and each would be split twice
-            yield (part := part or self._split(block, line, skipped, is_last))
+            yield (part := part or self._split(block, line, skipped, is_last, self._earlier))
             line += part.frame.height if part.lines else count(block, "\n")
         self._announce(skipped)
 
@@ -98,10 +100,15 @@ class DelimitedSource(Source):
         """A block without quotes, its numbers parsed as it is split. None unless each line is a row that fits."""
         if (frame := self._regular(block, types)) is None:
             return None
-        keep, _ = data_rows(frame, self.origin.headers, is_last)
+        keep, _ = data_rows(frame, self.origin.headers, is_last, self._earlier)
         if not (keep.all() and self._all_full(frame, block, lambda: [block], keep)) or has_long_line(block):
             return None
         return Part(frame, block, functools.partial(self._lines_as_text, block))
+
+    def _earlier(self, place: int) -> Iterator[pl.Series]:
+        """A column before the last block. This pass is made only for a last row that may be its sum."""
+        blocks = (block for block, is_last in self._bodies() if not is_last)
+        return (self._split(block, 0, Counter(), is_last=False).frame.to_series(place) for block in blocks)
 
     def _lines_as_text(self, block: bytes, wanted: Rows | None) -> pl.DataFrame:
         if wanted is None:
@@ -210,17 +217,19 @@ class DelimitedSource(Source):
         except _FROM_POLARS:
             return None
 
-    def _split(self, block: bytes, lines_before: int, skipped: Counter[str], is_last: bool) -> Part:
+    def _split(
+        self, block: bytes, lines_before: int, skipped: Counter[str], is_last: bool, earlier: Earlier | None = None
+    ) -> Part:
         """The data rows of a block, as text."""
         if (frame := self._regular(block, self.text_types)) is not None:
-            keep, left_out = data_rows(frame, self.origin.headers, is_last)
+            keep, left_out = data_rows(frame, self.origin.headers, is_last, earlier)
             if self._all_full(frame, block, lambda: [block], keep):
                 skipped.update(left_out)
                 if not (bare := is_bare(block)) or has_long_line(block):
                     self._check_cell_sizes(frame)
                 return Part(frame, block if bare else None) if keep.all() else Part(frame.filter(keep))
         frame, counts, lines = self._split_slowly(block, lines_before, skipped)
-        keep, left_out = data_rows(frame, self.origin.headers, is_last)
+        keep, left_out = data_rows(frame, self.origin.headers, is_last, earlier)
         skipped.update(left_out)
         if (short := keep & (counts < frame.width)).any():
             raise self._ragged(lines[short.argmax()], counts[short.argmax()])

@@ -18,7 +18,7 @@ from oddrow.tables.column import Column, unread
 from oddrow.tables.numbers import DECIMAL_MARK, is_complete, parse_numbers, stated_mark
 from oddrow.tables.schema import Unused
 from oddrow.tables.table import HEAD_ROWS, Table
-from oddrow.tables.terminal import quoted
+from oddrow.tables.terminal import counted, quoted
 from oddrow.tables.times import DATE_ORDER, DAY, is_epoch_count, parse_times, stated_order, times_from_numbers
 from oddrow.tables.words import (
     BLANKS,
@@ -39,6 +39,7 @@ _PLACE = re.compile("country|region|continent")
 _FEW = 20  # distinct values that can only be kinds of thing; also the rows a key must average to be one
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
 _PERSONAL_CELL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+")
+_MONEY = re.compile(r"\D{0,5}\d[\d.,' ]*[.,]\d\d\D{0,5}")
 _DURATION = re.compile(r"(?!.*(?:date|stamp))(?:.+time.*|time.+)")  # response time, time spent
 
 _Cells = TypeVar("_Cells", pl.Series, np.ndarray)
@@ -79,10 +80,9 @@ class Evidence:
         sample = [cell for cell in _spread(cells.drop_nulls(), 200) if fold(cell) not in NO_VALUE]
         if len(sample) < 10 and len(cells) > 200:  # nearly all "NA": look at the rest
             sample = [cell for cell in cells.drop_nulls().unique().sort().head(200) if fold(cell) not in NO_VALUE]
-        has_values = False
         if not self.role and _most(sample, lambda cell: len(cell) < 200 and _PERSONAL_CELL.fullmatch(fold(cell))):
             self.hint = "personal"
-        elif self.role or (has_values := _mostly(sample, list(map(looks_like_value, sample)))):
+        elif self.role or _mostly(sample, list(map(looks_like_value, sample))):
             if self.role == "time" or (not self.role and _mostly(sample, DATE_ORDER.reads(sample))):
                 times = parse_times(table, cells)
                 if (placeholders := self._placeholders(times, "time")) is not None:
@@ -94,7 +94,7 @@ class Evidence:
         if self.role:
             return Column(self.name, self.role, clock="datetime" if self.role == "time" else ""), None
         column = self._guess_labels()
-        if has_values and self.hint == "quantity" and isinstance(column, Unused):
+        if self.hint == "quantity" and isinstance(column, Unused) and _most(sample, _MONEY.fullmatch):
             # A scan that passed over amounts such as "12.50 CR" would look complete and miss what matters most.
             Column(self.name, "number").require_read(table, cells, parse_numbers(table, cells, plain=self.plain))
         return column, None
@@ -118,7 +118,7 @@ class Evidence:
         if len(words) > _FEW and not self.role:
             return None
         Column(self.name, role, placeholders=words).require_read(self.table, self.cells, parsed)
-        more = f", as do {n_strangers - 1:,} more cells" if self.table.is_whole else ", as do other cells"
+        more = f", like {counted(n_strangers - 1, 'other cell') if self.table.is_whole else 'other cells'}"
         progress.listener().note(
             f"{self.table.where(self.cells.name, strangers.arg_max() or 0)}: {quoted(others[0])} is not a {role} and "
             f"counts as empty{more if n_strangers > 1 else ''}"

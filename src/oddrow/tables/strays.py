@@ -1,8 +1,10 @@
 """Rows below the header that are not data: empty ones, the header again, totals and footers."""
 
+import functools
 import itertools
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -23,7 +25,13 @@ _TOTAL = re.compile(
 )
 
 
-def data_rows(frame: pl.DataFrame, headers: list[str], is_last: bool) -> tuple[np.ndarray, Counter[str]]:
+# For the place of a column, its cells in the parts of the file before this one.
+Earlier = Callable[[int], Iterable[pl.Series]]
+
+
+def data_rows(
+    frame: pl.DataFrame, headers: list[str], is_last: bool, earlier: Earlier | None = None
+) -> tuple[np.ndarray, Counter[str]]:
     """Which rows are data, and a tally of the rest. Totals and footers can only end a file's last part."""
     empty = _empty_rows(frame)
     keep, skipped = np.ones(frame.height, bool), Counter({EMPTY_LINE: len(empty)})
@@ -36,7 +44,7 @@ def data_rows(frame: pl.DataFrame, headers: list[str], is_last: bool) -> tuple[n
                 skipped[_REPEATED_HEADER] += 1
     rows = np.flatnonzero(keep) if is_last else empty[:0]
     for end in range(len(rows) - 1, max(0, len(rows) - 1 - _TRAILER_ROWS), -1):
-        if not (what := _trailer(frame, rows[:end], int(rows[end]))):
+        if not (what := _trailer(frame, rows[:end], int(rows[end]), earlier)):
             break
         keep[rows[end]] = False
         skipped[what] += 1
@@ -69,7 +77,7 @@ def _is_empty(cells: pl.Series) -> np.ndarray:
     return empty.to_numpy()
 
 
-def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int) -> str:
+def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int, earlier: Earlier | None) -> str:
     """A description of the row if it is totals or a footer; else nothing."""
     cells = {place: str(cell) for place, cell in enumerate(frame.row(row)) if cell is not None and str(cell).strip()}
     if not cells:
@@ -85,29 +93,34 @@ def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int) -> str:
     shapes = set(map(_shape, neighbours))
     has_digits = bool(shapes) and all("9" in shape for shape in shapes)
     leaves_gap = any(not recent.to_series(other).has_nulls() for other in range(frame.width) if other not in cells)
+    sum_ratio = functools.partial(_sum_ratio, frame, above, row, earlier)
     if says_total and label not in neighbours:
         # Total also sells fuel: in a column of names, a full row must show that it is a sum.
-        shows_sum = leaves_gap or any(_sum_ratio(frame, above, row, other) > 0.999 for other, _ in rest)
-        is_sum = has_digits or (shows_sum and not has_words)
+        is_sum = has_digits or (not has_words and (leaves_gap or any(sum_ratio(other) > 0.999 for other, _ in rest)))
         return f"the totals row ({quoted(label)})" if is_sum else ""
     if is_alone:
         is_prose = bool(re.search(r"[^\W\d]{2} |\s[^\W\d]{2}|^\W+$", label.strip())) and fold(label) not in NO_VALUE
         is_footer = is_prose and _shape(label) not in shapes and (has_digits or leaves_gap)
         return f"the footer {quoted(label)}" if is_footer else ""
     is_sum = leaves_gap and not has_words and len(above) > 2 and looks_like_value(label)
-    return "the totals row" if is_sum and all(abs(_sum_ratio(frame, above, row, p) - 1) < 1e-6 for p in cells) else ""
+    return "the totals row" if is_sum and all(abs(sum_ratio(p) - 1) < 1e-6 for p in cells) else ""
 
 
 def _shape(cell: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell.strip()))
 
 
-def _sum_ratio(frame: pl.DataFrame, above: np.ndarray, row: int, place: int) -> float:
+def _sum_ratio(frame: pl.DataFrame, above: np.ndarray, row: int, earlier: Earlier | None, place: int) -> float:
     """A cell over the sum of those above it, by whichever decimal mark brings that nearer to 1; else 0."""
-    cells = frame.to_series(place)
-    ratios = []
-    for numbers in [cells.to_numpy()] if cells.dtype.is_numeric() else DECIMAL_MARK.read(cells.cast(pl.String)):
-        addends = numbers[above][np.isfinite(numbers[above])]
-        if np.count_nonzero(addends) > 1 and (total := float(addends.sum())) and np.isfinite(numbers[row]):
-            ratios.append(float(numbers[row]) / total)
-    return min(ratios, key=lambda ratio: abs(ratio - 1), default=0.0)
+    numbers = _readings(frame.to_series(place))
+    totals, counts = numbers[:, above].sum(axis=1), np.count_nonzero(numbers[:, above], axis=1)
+    for part in map(_readings, earlier(place) if earlier else ()):
+        totals, counts = totals + part.sum(axis=1), counts + np.count_nonzero(part, axis=1)
+    is_sum = (counts > 1) & (totals != 0)
+    return float(min(numbers[is_sum, row] / totals[is_sum], key=lambda ratio: abs(ratio - 1), default=0))
+
+
+def _readings(cells: pl.Series) -> np.ndarray:
+    """A row for each decimal mark, with 0 for a cell that is no number."""
+    both = [cells.to_numpy()] * 2 if cells.dtype.is_numeric() else DECIMAL_MARK.read(cells.cast(pl.String))
+    return np.nan_to_num(np.array(both, np.float64), posinf=0, neginf=0)

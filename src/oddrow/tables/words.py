@@ -79,8 +79,8 @@ def category_key(cell: object) -> str:
 
 
 def is_yes_or_no(keys: set[str]) -> bool:
-    """Whether a column's folded cells are truth values. A lone F, N or T more likely stands for something else."""
-    return keys <= TRUTH.keys() and keys not in (set(), {"f"}, {"n"}, {"t"})
+    """Whether a column's folded cells are truth values. F or T, alone or beside N, stand for something else."""
+    return keys <= TRUTH.keys() and not (keys <= {"f", "n"} or keys <= {"t", "n"})
 
 
 def looks_like_value(cell: str) -> bool:

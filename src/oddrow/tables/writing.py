@@ -23,7 +23,7 @@ from oddrow.tables.workbook import check_sheet_size, write_workbook
 
 Batch = tuple[Table, pl.DataFrame]
 
-_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 _FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _HARMLESS_STARTS = (("A", "\x7f"), ("0", "="))
 _UNPRINTABLE = r"[\p{Cc}\u202a-\u202e\u2066-\u2069]"
@@ -83,11 +83,11 @@ def _in_background(consume: Callable[[Iterator[Any]], None], items: Iterable[Any
 
 
 def _format(path: PathLike) -> str:
-    if kind := next((kind for kind in _FORMATS if str(path).lower().endswith(kind)), None):
+    if kind := next((kind for kind in TABLE_ENDINGS if str(path).lower().endswith(kind)), None):
         return kind
     if Path(path).exists() and not Path(path).is_file():
         return ".csv"
-    raise OddrowError(f"cannot tell which format to write {path} in; end its name in {', '.join(_FORMATS)}")
+    raise OddrowError(f"cannot tell which format to write {path} in; end its name in {', '.join(TABLE_ENDINGS)}")
 
 
 def _write_text(file: IO[bytes] | Any, batches: Iterable[Batch], separator: str, is_stdout: bool = False) -> None:
