@@ -18,8 +18,8 @@ from oddrow.tables.column import Column, unread
 from oddrow.tables.numbers import DECIMAL_MARK, is_complete, parse_numbers, stated_mark
 from oddrow.tables.schema import Unused
 from oddrow.tables.table import HEAD_ROWS, Table
-from oddrow.tables.terminal import quoted
-from oddrow.tables.times import DATE_ORDER, DAY, parse_times, stated_order, times_from_numbers
+from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.times import DATE_ORDER, DAY, is_epoch_count, parse_times, stated_order, times_from_numbers
 from oddrow.tables.words import (
     BLANKS,
     LABEL_HINTS,
@@ -39,6 +39,7 @@ _PLACE = re.compile("country|region|continent")
 _FEW = 20  # distinct values that can only be kinds of thing; also the rows a key must average to be one
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
 _PERSONAL_CELL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+")
+_MONEY = re.compile(r"\D{0,5}\d[\d.,' ]*[.,]\d\d\D{0,5}")
 _DURATION = re.compile(r"(?!.*(?:date|stamp))(?:.+time.*|time.+)")  # response time, time spent
 
 _Cells = TypeVar("_Cells", pl.Series, np.ndarray)
@@ -92,7 +93,11 @@ class Evidence:
                     return self._guess_numbers(numbers, placeholders)
         if self.role:
             return Column(self.name, self.role, clock="datetime" if self.role == "time" else ""), None
-        return self._guess_labels(), None
+        column = self._guess_labels()
+        if self.hint == "quantity" and isinstance(column, Unused) and _most(sample, _MONEY.fullmatch):
+            # A scan that passed over amounts such as "12.50 CR" would look complete and miss what matters most.
+            Column(self.name, "number").require_read(table, cells, parse_numbers(table, cells, plain=self.plain))
+        return column, None
 
     def _placeholders(self, parsed: pl.Series, role: str) -> tuple[str, ...] | None:
         """The words, such as "pending", that stand for empty in a column of this role; None if it is not one."""
@@ -113,7 +118,7 @@ class Evidence:
         if len(words) > _FEW and not self.role:
             return None
         Column(self.name, role, placeholders=words).require_read(self.table, self.cells, parsed)
-        more = f", as do {n_strangers - 1:,} more cells" if self.table.is_whole else ", as do other cells"
+        more = f", like {counted(n_strangers - 1, 'other cell') if self.table.is_whole else 'other cells'}"
         progress.listener().note(
             f"{self.table.where(self.cells.name, strangers.arg_max() or 0)}: {quoted(others[0])} is not a {role} and "
             f"counts as empty{more if n_strangers > 1 else ''}"
@@ -128,7 +133,8 @@ class Evidence:
         if not len(sample):
             return (Column(self.name, "number"), parsed) if self.role or np.isinf(numbers).any() else self._empty()
         if (self.role or self.hint) == "time" and (seconds := self._counted_times(numbers)) is not None:
-            return self._time(pl.Series(parsed.name, seconds), placeholders)
+            zone = "UTC" if is_epoch_count(sample).all() else ""
+            return self._time(pl.Series(parsed.name, seconds), placeholders, zone)
         origin, is_text = self.table.origin, self.cells.dtype == pl.String
         head = self.cells if origin.head is None else origin.head.get_column(parsed.name)
         texts = list(filter(None, head.head(HEAD_ROWS).to_list())) if head.dtype == pl.String else []
@@ -186,8 +192,8 @@ class Evidence:
         fine = np.nanmax(numbers) > 2**53 and high - low < 60  # as seconds they would lose what tells them apart
         return seconds if _RECENT[0] < low and high < _RECENT[1] and not fine else None
 
-    def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = ()) -> Guess:
-        zone = find_zone(self.cells, parsed.to_numpy())
+    def _time(self, parsed: pl.Series, placeholders: tuple[str, ...] = (), zone: str = "") -> Guess:
+        zone = zone or find_zone(self.cells, parsed.to_numpy())
         parsed = on_clock(self.cells, parsed, zone)
         seconds = parsed.to_numpy()
         if not len(seconds := seconds[~np.isnan(seconds)]):
