@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import oddrow
+from oddrow.detector.auto.fit import fit_auto
 
 
 def gaussian(n_rows, n_columns, seed=0):
@@ -203,3 +204,19 @@ def test_a_value_is_never_held_against_a_range_that_contains_it():
 
 def test_neither_of_two_rows_is_flagged():
     assert not oddrow.scan(gaussian(2, 30))["is_anomaly"].any()
+
+
+@pytest.mark.parametrize("n_rows", [3, 4, 5, 6, 7, 8])
+def test_noise_in_a_few_rows_raises_almost_nothing(n_rows):
+    random = np.random.default_rng(0)
+    tables = [draw(size=(n_rows, width)) for draw in (random.normal, random.uniform) for width in (1, 2, 5, 20) * 25]
+    fits = (fit_auto(table, ["number"] * table.shape[1], 0) for table in tables)
+    assert np.mean([scores >= model.threshold for model, scores in fits]) <= 0.005
+
+
+@pytest.mark.parametrize("n_rows", [3, 4, 5, 7])
+@pytest.mark.parametrize("n_columns", [1, 5, 100])
+def test_one_wild_cell_in_a_few_rows_is_the_only_flag(n_rows, n_columns):
+    result = oddrow.scan(changed(gaussian(n_rows, n_columns), 1, x0=1e9))
+    assert result["top_column"].to_list() == [None, "x0"] + [None] * (n_rows - 2)
+    assert result["reason"][1].startswith("x0 1,000,000,000") and "it is usually" in result["reason"][1]

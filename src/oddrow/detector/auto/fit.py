@@ -8,7 +8,7 @@ import numpy as np
 from oddrow.detector.auto.features import DATE, EMPTY, LEVEL, NUMBER, Spec
 from oddrow.detector.auto.model import AutoModel, Witnesses
 from oddrow.detector.auto.score import evidence, in_blocks, verdicts
-from oddrow.detector.auto.usual import FEW_COLUMNS, fit_features
+from oddrow.detector.auto.usual import FEW_COLUMNS, FEW_ROWS, fit_features
 from oddrow.errors import OddrowError
 from oddrow.neighbors.reference import TILE_ROWS, References, build_references, by_row
 from oddrow.runtime.arrays import sort_rows
@@ -83,10 +83,13 @@ def _fit_witnesses(
 
 def _calibrated(model: AutoModel, testimony: np.ndarray, typical: np.ndarray) -> AutoModel:
     medians, upper = np.quantile(testimony, [0.5, 0.9], axis=1, method="lower")
-    if testimony.shape[1] == 2:  # neither row is the odd one, though only one became a reference
+    n_rows = testimony.shape[1]
+    if n_rows == 2:  # neither row is the odd one, though only one became a reference
         upper = testimony.max(axis=1)
-    spreads, usual_parts = np.maximum(upper - medians, _LEAST_SPREADS), _usual_parts(model.witnesses, typical, medians)
-    return replace(model, medians=medians, spreads=spreads, usual_parts=usual_parts)
+    spreads = np.maximum(upper - medians, _LEAST_SPREADS)
+    if 2 < n_rows <= FEW_ROWS:  # so few distances may agree by chance; the more features, the more they really vary
+        spreads[:2] = spreads[:2].clip(model.witnesses.core.n_features**0.5 / (n_rows - 2))
+    return replace(model, medians=medians, spreads=spreads, usual_parts=_usual_parts(model.witnesses, typical, medians))
 
 
 def _draw_sample(n_rows: int, n_columns: int, random: np.random.Generator) -> slice | np.ndarray:

@@ -21,6 +21,7 @@ from oddrow.detector.auto.features import (
 from oddrow.runtime.arrays import sort_rows, transposed
 
 FEW_COLUMNS = 8  # of yes/no: up to so many are judged one by one
+FEW_ROWS = 7  # up to so many are too few for percentiles to set a scale
 
 _DECILE_SIGMAS = 1.2816  # from a normal distribution's median to its 90th percentile
 _NEW_LEVEL_BONUS = 0.7  # a new category is half as likely as one seen once
@@ -29,6 +30,8 @@ _LEAST_EMPTY_GAP = 2.0  # about what separates the two values of a balanced yes/
 _POOLED_ROWS = 5  # a category's spread is pulled towards the typical category's, as if by this many rows
 _LEAST_SPREAD_SHARE = 0.25  # of the typical spread, for a category whose rows nearly all tie
 _COUNTED_AT_ONCE = 1 << 20
+_LONG_ODDS = 300  # against chance setting one of a few values far apart
+_FLAGGED_RANGES = 3  # nearer than so many of a column's ranges, no cell is flagged
 
 _Feature = tuple[Spec, np.ndarray]
 
@@ -58,7 +61,8 @@ def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -
                 found.append((Spec(NUMBER, column), np.array([0.0, 1, 1, 0, 0])))
             else:
                 candidates = parents if kind != "boolean" and ordered[0] < ordered[-1] else []
-                spec, blocks = _number_feature(column, cells, _number_block(ordered), candidates)
+                block = _block_of_few(ordered, len(kinds)) if len(sample) <= FEW_ROWS else _number_block(ordered)
+                spec, blocks = _number_feature(column, cells, block, candidates)
                 if kind == "history":  # a category in which every entity is steady must not magnify small changes
                     blocks[:, 1:3] = np.minimum(blocks[:, 1:3], blocks[-1, 1] / _LEAST_SPREAD_SHARE)
                 found.append((spec, blocks))
@@ -98,6 +102,24 @@ def _number_block(ordered: np.ndarray) -> np.ndarray:
     spread = (upper / 2 - lower / 2) / _DECILE_SIGMAS or _deviation(ordered)
     factor = 1 / max(spread or abs(centre) or 1, 1e-300)
     return np.array([centre, factor, factor, low, high])
+
+
+def _block_of_few(ordered: np.ndarray, n_columns: int) -> np.ndarray:
+    """Scaled by the whole range, unless one value lies farther from the rest than chance would put it in any column.
+
+    Among n values, chance makes the range over r times that of the closest n - 1 about once in r ** (n - 2).
+    """
+    block = _number_block(ordered)
+    if len(ordered) < 3 or ordered[0] == ordered[-1]:
+        return block
+    ends = ordered[[0, -1]], ordered[[0, -2]], ordered[[1, -1]]
+    whole, *partial = (float(high / 2 - low / 2) for low, high in ends)
+    ratio = (_LONG_ODDS * n_columns) ** (1 / (len(ordered) - 2))
+    reach = min(whole, min(partial) * max(1, ratio / _FLAGGED_RANGES) or whole)
+    block[1:3] = _DECILE_SIGMAS / max(reach, 1e-300)
+    if reach < whole:
+        block[3:] = ends[1 + np.argmin(partial)]
+    return block
 
 
 def _deviation(ordered: np.ndarray) -> float:
