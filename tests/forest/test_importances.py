@@ -36,6 +36,13 @@ def test_a_large_table_is_sampled_and_neither_held_nor_pickled():
     assert forest.feature_importances_.argmax() == 3
 
 
+def test_a_contamination_finds_anomalies_too_rare_for_a_sample():
+    X = table(100_000, slice(10))
+    X[:10, 4:6] = 20
+    forest = oddrow.IsolationForest(contamination=1e-4, random_state=0).fit(X)
+    assert np.flatnonzero(forest.feature_importances_ > 0.2).tolist() == [3, 4, 5]
+
+
 @pytest.mark.parametrize("contamination", ["auto", 0.01])
 def test_rows_of_weight_zero_are_left_out(contamination):
     X = table(1000, slice(10))

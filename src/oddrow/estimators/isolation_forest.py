@@ -64,7 +64,8 @@ class IsolationForest(OutlierMixin, BaseEstimator):
         The trees, as flat arrays.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the blame for the most anomalous training rows, worked out on first use. Those are the
-        outliers where ``contamination`` is a number, and otherwise the top 1% of up to a megabyte of training rows.
+        outliers where ``contamination`` is a number, and otherwise the top 1%. Past 131,072 cells that is the top 1%
+        of a sample, which can miss rare anomalies.
     max_samples_ : int
         The sample size used.
     offset_ : float
