@@ -22,6 +22,8 @@ INFINITE_KEY = 0x7FF00000
 COARSEST_SLACKS = 6  # the grid filters poorly at distances below this many times its slack
 BATCH = 4
 
+_HAS_WIDE_REGISTERS, _LONG_ROW_PAIRS = v.FLOAT32_LANES >= LANES, 12
+
 
 class Search(NamedTuple):
     space: Space
@@ -197,15 +199,28 @@ def batch_keys(grid: Grid, group: Group, at: Any) -> tuple[Any, Any, Any, Any]:
     Integers are exact, so the squared distance can be expanded into norms and a product without cancelling.
     """
     batch, norms = grid.pairs[at:], grid.norms[at:]
-    first, second = v.splat(norms[0], LANES), v.splat(norms[1], LANES)
-    third, fourth = v.splat(norms[2], LANES), v.splat(norms[3], LANES)
-    for pair in range(batch.shape[1]):
-        query = _cells(group.doubled, pair * LANES)
-        first += v.pair_products(query, _repeated(batch[0, pair]))
-        second += v.pair_products(query, _repeated(batch[1, pair]))
-        third += v.pair_products(query, _repeated(batch[2, pair]))
-        fourth += v.pair_products(query, _repeated(batch[3, pair]))
-    return first, second, third, fourth
+    keys = v.splat(norms[0], LANES), v.splat(norms[1], LANES), v.splat(norms[2], LANES), v.splat(norms[3], LANES)
+    in_twos = 0
+    if _HAS_WIDE_REGISTERS and batch.shape[1] >= _LONG_ROW_PAIRS:  # four sums would each wait for their last step
+        zero, in_twos = v.splat(np.int32(0), LANES), batch.shape[1] & -2
+        odd = zero, zero, zero, zero
+        for pair in range(0, in_twos, 2):
+            keys, odd = _add_products(keys, batch, group, pair), _add_products(odd, batch, group, pair + 1)
+        keys = keys[0] + odd[0], keys[1] + odd[1], keys[2] + odd[2], keys[3] + odd[3]
+    for pair in range(in_twos, batch.shape[1]):
+        keys = _add_products(keys, batch, group, pair)
+    return keys
+
+
+@inlined
+def _add_products(keys: Any, batch: np.ndarray, group: Group, pair: int) -> tuple[Any, Any, Any, Any]:
+    query, at = _cells(group.doubled, pair * LANES), np.uint64(pair)
+    return (
+        keys[0] + v.pair_products(query, _repeated(batch[0, at])),
+        keys[1] + v.pair_products(query, _repeated(batch[1, at])),
+        keys[2] + v.pair_products(query, _repeated(batch[2, at])),
+        keys[3] + v.pair_products(query, _repeated(batch[3, at])),
+    )
 
 
 @inlined
