@@ -145,7 +145,13 @@ class _NearestPasses:
             return False
         n_groups = len(self.queries.starts) - 1
         tried = range(n_groups // 10, n_groups, n_groups // 5 + 1)
-        return sum(self._search(index, index + 1, lambda *_: None) for index in tried) > needed * len(tried)
+        n_met: list[int] = []
+
+        def walk(start: int, stop: int) -> None:
+            n_met.extend([self._search(index, index + 1, lambda *_: None) for index in tried[start:stop]])
+
+        run_chunks(walk, len(tried), item_ns=_group_ns(self.search))
+        return sum(n_met) > needed * len(tried)
 
     def __call__(self, visit: Callable[[NeighborLists], object]) -> None:
         if self.blocks is not None:

@@ -17,7 +17,7 @@ from oddrow.tables.schema import Schema
 from oddrow.tables.times import hour_of_day, weekday
 
 RARELY_EMPTY = 0.01
-_ROWS_SIDE_BY_SIDE = 64
+_ROWS_SIDE_BY_SIDE, _LONG_ROW = 64, 256
 _PARTS = ("value", "rarity", "hour", "weekday")
 _CLOCK_PARTS = {"": ("value",), "date": ("value", "weekday"), "time": ("hour",)}
 
@@ -134,7 +134,7 @@ def fit_encoder(schema: Schema, values: np.ndarray) -> Encoder:
 def _column_ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's least and greatest value, NaN if it has one."""
     n_rows, width = values.shape
-    if not values.flags.c_contiguous or n_rows < _ROWS_SIDE_BY_SIDE:
+    if not values.flags.c_contiguous or n_rows < _ROWS_SIDE_BY_SIDE or width > _LONG_ROW:
         return values.min(axis=0), values.max(axis=0)
     # NumPy pays for every row that it reduces, so lay short rows side by side.
     whole = n_rows - n_rows % _ROWS_SIDE_BY_SIDE

@@ -261,8 +261,10 @@ def shown_decimals(sample: np.ndarray) -> list[int]:
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = np.fmax.reduce(sample, axis=0) - np.fmin.reduce(sample, axis=0)
         decimals = np.maximum(3 - np.floor(np.log10(spread)), 2)
+    short = np.arange(len(decimals))
     for places in (4, 3, 2, 1, 0):
-        decimals[~(np.abs(np.round(sample, places) - sample) > 0).any(axis=0)] = places
+        short = short[~(np.abs(np.round(cells := sample[:, short], places) - cells) > 0).any(axis=0)]
+        decimals[short] = places
     return np.where(decimals <= 6, decimals, -1).astype(int).tolist()
 
 

@@ -138,8 +138,9 @@ def _fractions(table: Table, names: list[str], parsed: dict[str, pl.Series] | No
         names = [name for name in names if types[name].is_float()]
         sample = frame[rows, names].to_numpy().astype(np.float64) if names else np.zeros((1, 0))
     mark = stated_mark(table) if parsed or table.origin.separator else ""
+    shows_fraction = (np.floor(sample) < sample).any(axis=0).tolist()
     return {
         name: (Column(name.strip(), "number", decimals=decimals, convention=mark), parsed[name] if parsed else None)
-        for name, decimals, cells in zip(names, shown_decimals(sample), sample.T, strict=True)
-        if (np.floor(cells) < cells).any()
+        for name, decimals, is_settled in zip(names, shown_decimals(sample), shows_fraction, strict=True)
+        if is_settled
     }

@@ -56,6 +56,10 @@ class Features:
     def listed(self) -> list[Spec]:
         return [Spec(*fields) for fields in self.specs.tolist()]
 
+    def fields(self, which: slice = slice(None)) -> Spec:
+        """Several specs as one, whose fields are arrays."""
+        return Spec(*self.specs[which].T)
+
     @property
     def columns(self) -> np.ndarray:
         """The column that each feature describes."""

@@ -62,8 +62,7 @@ def _fit_witnesses(
     features = fit_features(values, sample, kinds)
     tiles = features.tiles(sample)
     ranges = (tiles.max(axis=0).max(axis=1) - tiles.min(axis=0).min(axis=1)).astype(np.float64)
-    kinds = _with_settings(sample, kinds)
-    uses = np.array([_use(spec, kinds, extent) for spec, extent in zip(features.listed, ranges, strict=True)])
+    uses = _uses(features.fields(), _with_settings(sample, kinds), ranges)
     order = np.argsort(uses, kind="stable")
     n_measured, n_varied = np.searchsorted(uses[order], [_CELL_ONLY, _GUARD])
     features, tiles = replace(features, specs=features.specs[order]), tiles.take(order[:n_varied], axis=1)
@@ -71,11 +70,11 @@ def _fit_witnesses(
     # The wider a number's range, the more its distances come from a few wild but harmless rows, and the less it counts.
     weights = np.sqrt(_TYPICAL_RANGE / ranges[order[:n_measured]].clip(*_RANGE_LIMITS))
     core, neighbours = _choose_references(tiles, n_rows, weights, random)
-    floors, slopes = _cell_scales(features.listed[:n_varied], n_measured, tiles, n_rows)
+    floors, slopes = _cell_scales(features.fields(slice(n_varied)), n_measured, tiles, n_rows)
     empties = np.flatnonzero(features.specs[:n_varied, 0] == EMPTY).astype(np.int64)
     usual_empties = np.quantile((tiles[:, empties] > 0).sum(axis=1).ravel()[:n_rows], 0.99, method="lower")
     witnesses = Witnesses(core, neighbours, floors, slopes, empties, max(int(usual_empties), 2))
-    guard_limits = np.array([_guard_limit(spec) for spec in features.listed[n_varied:]], np.float32)
+    guard_limits = _guard_limits(features.fields(slice(n_varied, None)))
     threshold = _THRESHOLD * (1 + 2 / n_rows**0.5)  # few rows give an uncertain scale
     model = AutoModel(features, witnesses, guard_limits, np.zeros(3), np.ones(3), np.zeros((3, n_varied)), threshold)
     return model, features.tiles(sample[random.permutation(n_rows)[:_TYPICAL_ROWS]])
@@ -117,20 +116,16 @@ def _with_settings(sample: np.ndarray, kinds: Sequence[str]) -> Sequence[str]:
     return ["setting" if column in found else kind for column, kind in enumerate(kinds)]
 
 
-def _use(spec: Spec, kinds: Sequence[str], extent: float) -> int:
-    if not extent or spec.kind == DATE:
-        return _GUARD
+def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray) -> np.ndarray:
     # Distances would put every row of a small but honest group, such as the purchases abroad, above the real oddities.
-    return _MEASURED if spec.kind == NUMBER and kinds[spec.column] in ("number", "boolean") else _CELL_ONLY
+    is_measured = (specs.kind == NUMBER) & np.isin(kinds, ("number", "boolean"))[specs.column]
+    return np.select([(ranges == 0) | (specs.kind == DATE), is_measured], [_GUARD, _MEASURED], _CELL_ONLY)
 
 
-def _guard_limit(spec: Spec) -> float:
-    if spec.kind == DATE:
-        return 6.0  # 14 years away, or 14 times the period that most training rows cover
-    if spec.kind < LEVEL:
-        return 0.0
+def _guard_limits(specs: Spec) -> np.ndarray:
+    # A date must be 14 years away, or 14 times the period that most training rows cover.
     # A new category is no surprise where all were seen once, nor a new pair of categories that are both rare.
-    return 3.0 if spec.parent >= 0 else 1.0
+    return np.select([specs.kind == DATE, specs.kind < LEVEL, specs.parent >= 0], [6, 0, 3], 1).astype(np.float32)
 
 
 def _choose_references(
@@ -180,21 +175,22 @@ def _whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return axes.T, 1 - np.sqrt((squares[kept] + floor) / (squares[:kept] + floor))
 
 
-def _cell_scales(specs: list[Spec], n_measured: int, tiles: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _cell_scales(specs: Spec, n_measured: int, tiles: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """For each feature, where it starts to be surprising and how fast the surprise, in nats, grows from there.
 
     Its own tail is extended in a straight line through its 90th and 99th percentiles, so a long tail in one feature
     does not drown the others. A feature that is mostly 0, or not a number, is in about those units already.
     """
-    sizes = np.abs(tiles.transpose(1, 0, 2), order="C").reshape(len(specs), len(tiles) * TILE_ROWS)[:, :n_rows]
+    n_features = tiles.shape[1]
+    sizes = np.abs(tiles.transpose(1, 0, 2), order="C").reshape(n_features, len(tiles) * TILE_ROWS)[:, :n_rows]
     sort_rows(sizes)
     middle, upper, top = sizes[:, (np.array([0.5, 0.9, 0.99]) * n_rows).clip(0, max(0, n_rows - 4)).astype(int)].T
-    is_sparse = (middle == 0) | np.array([spec.kind != NUMBER for spec in specs], bool)
+    is_sparse = (middle == 0) | (specs.kind != NUMBER)
     top = np.maximum(top, np.where(is_sparse, _HUNDREDTH / _SPARSE_SLOPE, _NORMAL_TOP))
     slopes = np.where(is_sparse, _SPARSE_SLOPE, (_HUNDREDTH - _TENTH) / np.maximum(top - upper, _NORMAL_STEP))
     # Among k features, a surprise of log k is to be expected. A plain number has two more witnesses, so needs more.
-    is_plain = np.array([index < n_measured and spec.parent < 0 for index, spec in enumerate(specs)], bool)
-    expected = max(_TENTH, np.log(max(1, len(specs))) + 0.5) + _PLAIN_MARGIN * is_plain
+    is_plain = (np.arange(n_features) < n_measured) & (specs.parent < 0)
+    expected = max(_TENTH, np.log(max(1, n_features)) + 0.5) + _PLAIN_MARGIN * is_plain
     return (top + (expected - _HUNDREDTH) / slopes).astype(np.float32), slopes.astype(np.float32)
 
 

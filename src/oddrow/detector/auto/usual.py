@@ -53,7 +53,7 @@ def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -
             n_filled = int(np.count_nonzero(cells == cells))
         else:
             ordered = ascending[column]  # empty cells go last
-            n_filled = int(np.searchsorted(ordered, np.nan))
+            n_filled = int(ordered.searchsorted(np.nan))
             ordered = ordered[:n_filled] if n_filled else np.zeros(1)
             if kind == "time":
                 found.extend(_time_features(column, ordered))
@@ -69,8 +69,8 @@ def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -
         if kind not in ("history", "surprise"):  # having no earlier rows is not odd
             found.append((Spec(EMPTY, column), _empty_block(n_filled, len(cells) - n_filled)))
     found.extend(_pair_features(parents))
-    starts = np.cumsum([0, *(block.size for _, block in found)])
-    specs = np.array([spec._replace(start=start) for (spec, _), start in zip(found, starts, strict=False)], np.int64)
+    specs = np.array([spec for spec, _ in found], np.int64)
+    specs[1:, Spec._fields.index("start")] = np.cumsum([block.size for _, block in found[:-1]])
     return Features(len(kinds), specs, np.concatenate([block.ravel() for _, block in found]))
 
 
@@ -89,12 +89,12 @@ def _beyond_yes_and_no(column: int, cells: np.ndarray) -> Iterator[_Feature]:
     yield Spec(NUMBER, column), np.array([low, 0, 1, low, high])
 
 
-def _quantiles(ordered: np.ndarray) -> np.ndarray:
+def _quantiles(ordered: np.ndarray) -> tuple[float, ...]:
     """The 5th, 10th, 50th, 90th and 95th percentiles, rounded inwards so that one wild value in a few sets none."""
     last = len(ordered) - 1
     outer, inner = (-(-last // 20), -(-last // 10)) if last > 2 else (0, 0)
     median = ordered[last // 2] / 2 + ordered[-(-last // 2)] / 2
-    return np.array([ordered[outer], ordered[inner], median, ordered[last - inner], ordered[last - outer]])
+    return ordered[outer], ordered[inner], median, ordered[last - inner], ordered[last - outer]
 
 
 def _number_block(ordered: np.ndarray) -> np.ndarray:
