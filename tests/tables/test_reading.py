@@ -41,6 +41,14 @@ SPELLINGS = {
     "american": as_csv(FRAME, time="{:%m/%d/%y %I:%M %p}".format, online=lambda x: "Yes" if x else "No"),
     "british": as_csv(FRAME, time="{:%d/%m/%Y %H:%M:%S}".format, online=int),
     "month names": as_csv(FRAME, time="{:%a, %d %b %Y %H:%M:%S +0000}".format),
+    "oracle": as_csv(FRAME, time=lambda x: f"{x:%d-%b-%y %I.%M.%S.000000000 %p}".upper()),
+    "db2": as_csv(FRAME, time="{:%Y-%m-%d-%H.%M.%S.000000}".format),
+    "sql server": as_csv(FRAME, time=lambda x: f"{x:%b} {x.day:2} {x:%Y %I:%M:%S:000%p}"),
+    "sas": as_csv(FRAME, time=lambda x: f"{x:%d%b%Y:%H:%M:%S}".upper()),
+    "java": as_csv(FRAME, time="{:%a %b %d %H:%M:%S CET %Y}".format),
+    "finnish": as_csv(FRAME, ";", time=lambda x: f"{x.day}.{x.month}.{x.year} {x.hour}.{x:%M}", amount=german),
+    "japanese": as_csv(FRAME, time=lambda x: f"{x.year}年{x.month}月{x.day}日 {x:%H:%M}"),
+    "iso without marks": as_csv(FRAME, time="{:%Y%m%dT%H%M%S}".format),
     "case and spaces": as_csv(
         FRAME, header=lambda x: f" {x.upper()} ", shop=lambda x: f" {x.upper()}", amount=" {} ".format
     ),

@@ -34,6 +34,15 @@ def test_hours_and_weekdays_are_local_however_a_moment_is_spelled(zone, as_text)
         in_utc,
         in_utc.dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
         typed.dt.convert_time_zone("America/Denver").dt.to_string("%d %b %Y %I:%M %p %z"),
+        *(
+            typed.dt.convert_time_zone("America/Denver").dt.to_string(spelling)
+            for spelling in (
+                "%a %b %d %Y %H:%M:%S GMT%z (Mountain Time)",
+                "%a %b %d %H:%M:%S %z %Y",
+                "%d-%b-%y %I.%M.%S.000000 %p %:z",
+                "%Y%m%dT%H%M%S%z",
+            )
+        ),
         typed.dt.epoch("ms"),
         typed.dt.replace_time_zone(None),
         typed.dt.to_string("%Y%m%d%H%M%S").cast(int),
@@ -72,3 +81,10 @@ def test_epoch_counts_in_training_put_later_offsets_in_utc():
     moments = mondays_at_three("Asia/Tokyo")
     schema, values = fitted({"at": [int(moment.timestamp()) for moment in moments]})
     assert_array_equal(schema.values(read_table({"at": list(map(str, moments))})), values)
+
+
+def test_a_zone_that_polars_lacks_is_named(tmp_path):
+    zone = datetime.timezone(datetime.timedelta(hours=5.5))
+    pd.DataFrame({"at": [datetime.datetime(2024, 1, 1, tzinfo=zone)]}).to_parquet(tmp_path / "india.parquet")
+    with pytest.raises(OddrowError, match=r"zone '\+05:30'.*named zone"):
+        read_table(tmp_path / "india.parquet")

@@ -19,7 +19,15 @@ from oddrow.tables.numbers import DECIMAL_MARK, is_complete, parse_numbers, stat
 from oddrow.tables.schema import Unused
 from oddrow.tables.table import HEAD_ROWS, Table
 from oddrow.tables.terminal import counted, quoted
-from oddrow.tables.times import DATE_ORDER, DAY, is_epoch_count, parse_times, stated_order, times_from_numbers
+from oddrow.tables.times import (
+    DATE_ORDER,
+    DAY,
+    MAY_BE_RESPELLED,
+    is_epoch_count,
+    parse_times,
+    stated_order,
+    times_from_numbers,
+)
 from oddrow.tables.words import (
     BLANKS,
     LABEL_HINTS,
@@ -82,7 +90,7 @@ class Evidence:
             sample = [cell for cell in cells.drop_nulls().unique().sort().head(200) if fold(cell) not in NO_VALUE]
         if not self.role and _most(sample, lambda cell: len(cell) < 200 and _PERSONAL_CELL.fullmatch(fold(cell))):
             self.hint = "personal"
-        elif self.role or _mostly(sample, list(map(looks_like_value, sample))):
+        elif self.role or _mostly(sample, list(map(_may_be_value, sample))):
             if self.role == "time" or (not self.role and _mostly(sample, DATE_ORDER.reads(sample))):
                 times = parse_times(table, cells)
                 if (placeholders := self._placeholders(times, "time")) is not None:
@@ -266,6 +274,10 @@ def shown_decimals(sample: np.ndarray) -> list[int]:
         short = short[~(np.abs(np.round(cells := sample[:, short], places) - cells) > 0).any(axis=0)]
         decimals[short] = places
     return np.where(decimals <= 6, decimals, -1).astype(int).tolist()
+
+
+def _may_be_value(cell: str) -> bool:
+    return looks_like_value(cell) or (len(cell) < 100 and MAY_BE_RESPELLED.search(cell) is not None)
 
 
 def _spread(cells: _Cells, count: int) -> _Cells:

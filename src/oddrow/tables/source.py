@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from oddrow.errors import OddrowError
 from oddrow.runtime import progress
 from oddrow.tables.limits import check_fits
 from oddrow.tables.table import Origin, Rows, Table
-from oddrow.tables.terminal import printable
+from oddrow.tables.terminal import printable, quoted
 
 
 class Part(NamedTuple):
@@ -105,6 +106,11 @@ def reading(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None
     except errors as error:
         if isinstance(error, OddrowError):
             raise
+        if zone := re.search(r"unable to parse time zone: '([^']*)'", str(error)):
+            raise OddrowError(
+                f"{name} has times in the zone {quoted(zone[1])}, which Polars cannot read; save them in a named zone, "
+                "such as Asia/Kolkata, or as text"
+            ) from error
         cause = printable(getattr(error, "strerror", None) or str(error).partition("\n")[0], 200)
         raise OddrowError(f"cannot read {name} as {kind}: {cause}; check that it is whole, or save it again") from error
 

@@ -1,4 +1,4 @@
-"""Rows below the header that are not data: empty ones, the header again, totals and footers."""
+"""Rows below the header that are not data: empty ones, the header again, subtotals, totals and footers."""
 
 import functools
 import itertools
@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from oddrow.runtime import progress
-from oddrow.tables.numbers import DECIMAL_MARK
+from oddrow.tables.numbers import addends
+from oddrow.tables.subtotals import without_subtotals
 from oddrow.tables.table import Origin
 from oddrow.tables.terminal import counted, quoted
 from oddrow.tables.words import NO_VALUE, fold, looks_like_value
 
-EMPTY_LINE, _REPEATED_HEADER = "empty line", "repeated header"
+EMPTY_LINE, _REPEATED_HEADER, _SUBTOTAL = "empty line", "repeated header", "subtotal"
 _TRAILER_ROWS = 10
 _ROWS_TO_COMPARE = 100
 _TOTAL = re.compile(
@@ -42,6 +43,8 @@ def data_rows(
             if [str(cell or "").lstrip("\ufeff") for cell in frame.row(row)] == headers:
                 keep[row] = False
                 skipped[_REPEATED_HEADER] += 1
+    n_kept, keep = np.count_nonzero(keep), without_subtotals(frame, keep)
+    skipped[_SUBTOTAL] = int(n_kept - np.count_nonzero(keep))
     rows = np.flatnonzero(keep) if is_last else empty[:0]
     for end in range(len(rows) - 1, max(0, len(rows) - 1 - _TRAILER_ROWS), -1):
         if not (what := _trailer(frame, rows[:end], int(rows[end]), earlier)):
@@ -56,7 +59,8 @@ def announce(origin: Origin, notes: list[str], skipped: Counter[str]) -> None:
     if ("announced", "") not in origin.settled:
         origin.settled["announced", ""] = True
         for what, number in (+skipped).items():
-            notes = [*notes, f"skipped {counted(number, what) if what in (EMPTY_LINE, _REPEATED_HEADER) else what}"]
+            is_counted = what in (EMPTY_LINE, _REPEATED_HEADER, _SUBTOTAL)
+            notes = [*notes, f"skipped {counted(number, what) if is_counted else what}"]
         for note in notes:
             progress.listener().note(f"{origin.name}: {note}")
 
@@ -112,15 +116,9 @@ def _shape(cell: str) -> str:
 
 def _sum_ratio(frame: pl.DataFrame, above: np.ndarray, row: int, earlier: Earlier | None, place: int) -> float:
     """A cell over the sum of those above it, by whichever decimal mark brings that nearer to 1; else 0."""
-    numbers = _readings(frame.to_series(place))
+    numbers = addends(frame.to_series(place))
     totals, counts = numbers[:, above].sum(axis=1), np.count_nonzero(numbers[:, above], axis=1)
-    for part in map(_readings, earlier(place) if earlier else ()):
+    for part in map(addends, earlier(place) if earlier else ()):
         totals, counts = totals + part.sum(axis=1), counts + np.count_nonzero(part, axis=1)
     is_sum = (counts > 1) & (totals != 0)
     return float(min(numbers[is_sum, row] / totals[is_sum], key=lambda ratio: abs(ratio - 1), default=0))
-
-
-def _readings(cells: pl.Series) -> np.ndarray:
-    """A row for each decimal mark, with 0 for a cell that is no number."""
-    both = [cells.to_numpy()] * 2 if cells.dtype.is_numeric() else DECIMAL_MARK.read(cells.cast(pl.String))
-    return np.nan_to_num(np.array(both, np.float64), posinf=0, neginf=0)

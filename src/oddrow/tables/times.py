@@ -1,5 +1,7 @@
 """Dates and times as people and programs write them, as seconds since 1970: in UTC if they name a zone."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -19,6 +21,19 @@ _SPELLING = (
     r" ?(?:(?<half>[ap])\.?m\.?)? ?(?:z|utc|[a-z]{2,3}t)?"
     r"(?:(?<sign>[+-])(?<east>[0-9]{2}):?(?<east_minutes>[0-9]{2})?)?)?$"
 )
+# Rarer spellings, rewritten in this order into those above.
+_RESPELLINGS = (
+    (r"\s+", " "),
+    (r" \([a-z ]+\)$", ""),  # JavaScript: GMT+0100 (Central European Standard Time)
+    (r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2}) ([0-9]{1,2}:.*) ([0-9]{4})$", "$1 $3 $2"),  # Java: Jan 31 14:05:00 CET 2024
+    (r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3"),  # SAS: 31JAN2024
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t ]([0-9]{2}):?([0-9]{2}):?([0-9]{2})", "$1-$2-$3 $4:$5:$6"),
+    (r"^([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]", "$1-$2-$3 "),
+    (r"^(\w+[-/.]\w+[-/.][0-9]+)[- ]([0-9]{1,2})\.([0-9]{2})\.([0-9]{2})", "$1 $2:$3:$4"),  # Oracle and Db2: 14.05.00
+    (r"^(\w+[-/.]\w+[-/.][0-9]+) ([0-9]{1,2})\.([0-9]{2})$", "$1 $2:$3"),
+    (r"( [0-9]{1,2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1.$2"),  # SQL Server: 2:05:00:000PM
+)
+MAY_BE_RESPELLED = re.compile(r"(?i)[0-9][:.][0-9]{2}|^[0-9]{1,2}[a-z]{3}[0-9]{2}|^[0-9]{8}t|^[0-9]{4} ?[年년]")
 # Polars reads these several times faster than the pattern above. The key is the length and the eleventh character.
 _ISO_FORMATS = {
     (10, ""): "%Y-%m-%d",
@@ -53,8 +68,16 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     return np.where(known & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
 
 
+def _respelled(cells: pl.Series) -> pl.Series:
+    for pattern, replacement in _RESPELLINGS:
+        cells = cells.str.replace_all(pattern, replacement)
+    return cells
+
+
 def _both_readings(text: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     tidy = text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+    if (is_rare := tidy.str.contains(MAY_BE_RESPELLED.pattern) & ~tidy.str.contains(_SPELLING)).any():
+        tidy = tidy.scatter(is_rare.arg_true(), _respelled(tidy.filter(is_rare)))
     parts = tidy.str.extract_groups(_SPELLING).struct.unnest()
     if not (parts["a"].count() or parts["hour"].count()):  # spares text such as "shop 12" the many steps below
         return np.full(len(text), np.nan), np.full(len(text), np.nan)

@@ -14,7 +14,10 @@ import polars as pl
 
 from oddrow.tables.table import HEAD_ROWS
 
-_IN_CELL = r"(?i):[0-9.,]+ ?(?:[ap]\.?m\.?)? ?(?:z|utc|gmt|(?:[a-z]{3,4})?([+-][0-9]{2}):?([0-9]{2})?)\s*$"
+_IN_CELL = (
+    r"(?i)(?::|[t ][0-9]{5}|[- ][0-9]{1,2}\.[0-9]{2}\.)[0-9.,]+ ?(?:[ap]\.?m\.?)? ?"
+    r"(?:z|utc|gmt|(?:[a-z]{3,4})?([+-][0-9]{2}):?([0-9]{2})?)(?: [0-9]{4}| \([a-z ]+\))?\s*$"
+)
 _OFFSET = re.compile(r"[+-]\d\d:\d\d")
 # Text gives only offsets. Where they change with the seasons, one of these follows the same rules.
 _WITH_SUMMER_TIME = (
