@@ -83,3 +83,9 @@ def test_a_cell_under_the_other_spelling_of_its_column_is_listed():
     listing = build_listing(found(scan), Detail(60, 200))
     place = [heading.name for heading in listing.headings].index("shop")
     assert all(row["cells"][place].text == table["shop"][row["row"] - 1] for row in listing.rows)
+
+
+def test_rows_that_were_left_out_are_mentioned(tmp_path):
+    (tmp_path / "a.csv").write_text("<b>Payments\n\n" + payments().write_csv().replace("\nP000007", "\n\nP000007"))
+    page = render_report(found(fit_and_scan(read_table(tmp_path / "a.csv"), FitOptions())), "")
+    assert "skipped 1 empty line" in words(page) and b"&lt;b&gt;Payments" in page

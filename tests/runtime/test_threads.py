@@ -1,6 +1,7 @@
 import signal
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -89,3 +90,12 @@ def test_progress_rises_to_the_total():
         run_chunks(lambda *_: None, 100, item_ns=1e7, label="Counting")
     assert reports == sorted(reports)
     assert reports[-1] == (100, "Counting", 100)
+
+
+def test_a_finished_task_is_let_go_at_once():
+    for _ in range(200):
+        cells = np.zeros(2)
+        alive = weakref.ref(cells)
+        run_chunks(lambda *_, held=cells: None, 2, item_ns=1e7)
+        del cells
+        assert alive() is None

@@ -148,6 +148,7 @@ def test_what_is_left_out_is_counted(tmp_path):
         "shop,amount\nEsso,10.5\nShell,30\nTotal,20\n",
         "shop,amount\nEsso,10.5\nShell,3\nTotal Wine & More,200\n",
         "shop,town,amount\nEsso,Rome,10.5\nShell,Bonn,30\nTotal,Lyon,\n",
+        "shop,town,amount\nEsso,Rome,10.5\nShell,Bonn,30\nTotal,,12.5\n",
         "id,amount\nT1,10.5\nT2,30\nT3,\n",
         "name,amount\nAl Bo,10.5\nCy Do,30\nEd Fu,\n",
         "id,amount\nT1,10.5\nT2,30\n,7\n",
@@ -217,8 +218,9 @@ def test_another_encoding_can_be_named(tmp_path):
         ("a,b\n1," + "x" * (2**20 + 1) + "\n", "limit of 1 MB a cell"),
         ("a,b\n" + "1,x\n" * 200 + "1," + "x" * (2**20 + 1) + "\n", "limit of 1 MB a cell"),
         (gzip.compress(b"x" * 2**26, 1), "16 MB a line"),
+        (("town,n\n" + "Zürich,1\n" * 9).encode() + "Genève,2\n".encode("cp1252"), "UTF-8 but for .*Gen"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_bad_files_are_refused_in_one_line(content, message, tmp_path):
     with pytest.raises(OddrowError, match=message) as refusal:

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import polars as pl
@@ -166,3 +167,31 @@ def test_headers_that_polars_takes_for_patterns(tmp_path):
 
 def test_letters_that_are_not_opposites_are_categories():
     assert roles({"a": list("FN" * 9), "b": list("YN" * 9)}) == {"a": "category", "b": "boolean"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "is_time"),
+    [
+        ("sort_code", "20-10-{:02}", False),
+        ("app_version", "2024.1.{}", False),
+        ("account_code", "4000-01-{:02}", False),
+        ("date_key", "2024-01-{:02}", True),
+        ("opened", "20-10-{:02}", True),
+    ],
+)
+def test_codes_that_look_like_dates_go_by_their_name(name, cell, is_time):
+    found = roles({name: [cell.format(1 + row % 20) for row in range(100)], "amount": np.linspace(0, 1, 100)})
+    assert (found[name] == "time") == is_time
+
+
+@pytest.mark.parametrize(("cell", "value"), [("1,000", 1000), ("$25", 25), ("yes", 1), ("maybe", -1), ("", np.nan)])
+def test_a_later_number_in_a_column_of_zeros_and_ones_is_read_as_any_other(cell, value):
+    schema, _ = fitted({"refunds": [0, 1] * 10})
+    values = schema.values(read_table(pl.DataFrame({"refunds": [cell, "0", None]})))
+    np.testing.assert_array_equal(values[:, 0], [value, 0, np.nan])
+    np.testing.assert_array_equal(schema.record({"refunds": cell}), [value])
+
+
+def test_the_widest_whole_numbers_raise_no_warning():
+    with warnings.catch_warnings(action="error"):
+        assert roles({"x": [1e308, -1e308, 0, 1]}) == {"x": "number"}

@@ -10,6 +10,7 @@ import openpyxl
 import polars as pl
 import pytest
 
+import oddrow
 from oddrow.errors import OddrowError
 from oddrow.tables import blocks
 from oddrow.tables.atomic import replacing
@@ -171,3 +172,9 @@ def test_a_time_that_seconds_cannot_hold_exactly_stays_text(tmp_path):
     ends = ["2024-01-31 10:00:00.000001", "9999-12-31 23:59:59.999999"]
     table = read_table(saved(tmp_path, "valid to,amount\n" + "".join(f"{end},1.5\n" for end in ends)))
     assert table.native(pl.DataFrame({"score": [1, 2]}), with_input=True)["valid to"].to_list() == ends
+
+
+@pytest.mark.parametrize("cell", ["08.06.2024 14.05.00", "08-JUN-24 02.05.00.000000 PM", "20240608T140500"])
+def test_a_time_of_day_without_colons_is_kept(tmp_path, cell):
+    result = oddrow.scan(saved(tmp_path, "when,x\n" + "".join(f"{cell},{row}.5\n" for row in range(5))))
+    assert result["when"][0] == datetime.datetime(2024, 6, 8, 14, 5)

@@ -37,7 +37,7 @@ def test_hours_and_weekdays_are_local_however_a_moment_is_spelled(zone, as_text)
         *(
             typed.dt.convert_time_zone("America/Denver").dt.to_string(spelling)
             for spelling in (
-                "%a %b %d %Y %H:%M:%S GMT%z (Mountain Time)",
+                "%a %b %d %Y %H:%M:%S GMT%z (Rocky-Mountain-Sommerzeit)",
                 "%a %b %d %H:%M:%S %z %Y",
                 "%d-%b-%y %I.%M.%S.000000 %p %:z",
                 "%Y%m%dT%H%M%S%z",

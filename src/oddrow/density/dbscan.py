@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from oddrow.density.clusters import Clusters, check_setting, find_clusters, needed_weight
+from oddrow.density.clusters import check_setting, needed_weight
 from oddrow.density.model import DensityModel
 from oddrow.errors import OddrowError
 from oddrow.neighbors.index import NeighborIndex, build_index, by_row, row_counts
@@ -28,18 +28,6 @@ class DbscanModel(DensityModel):
     weights: np.ndarray
     core_distances: np.ndarray  # infinite where the whole table holds fewer than min_samples rows
     training_scores: np.ndarray
-
-    @property
-    def is_core(self) -> np.ndarray:
-        return self.core_distances <= self.eps
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.clusters.labels
-
-    @cached_property
-    def clusters(self) -> Clusters:
-        return find_clusters(self.index, self.eps, self.min_samples, self.weights)
 
     @property
     def n_nearest(self) -> int:

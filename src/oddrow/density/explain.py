@@ -13,11 +13,11 @@ from oddrow.neighbors.tree_index import TreeIndex
 from oddrow.runtime.jit import inlined, kernel
 
 
-def distance_shares(model: DensityModel, X: Any, training: bool) -> np.ndarray:
+def distance_shares(model: DensityModel, X: Any) -> np.ndarray:
     """Each column's share of the distance from each row of ``X`` to its nearest training rows. Rows sum to 1.
 
     Training rows identical to the row say nothing about columns, and are passed over. So a row has the same shares
-    whether or not it is one of the ``training`` rows.
+    whether or not it is one of the training rows.
     """
     index = model.index
     if not isinstance(index, TreeIndex):

@@ -185,7 +185,7 @@ class Detector:
         scores = fitted.model.score(values)
         score = float(scores[0])
         flagged = score >= fitted.cut.threshold
-        why = Explanation(fitted, values, False, lambda: {name: [cell] for name, cell in record.items()})
+        why = Explanation(fitted, values, lambda: {name: [cell] for name, cell in record.items()})
         return {
             "anomaly_score": score,
             "anomaly_p": float(fitted.calibration.p_value(scores)[0]),
@@ -198,7 +198,7 @@ class Detector:
         """A frame with one contribution for each row and each column that the model uses; positive means to blame."""
         fitted, rows = self.fitted_, read_table(table, self.reading)
         with limit_threads(self.n_jobs):
-            why = Explanation(fitted, fitted.layout.values(rows, self._earlier(history)), False, dict)
+            why = Explanation(fitted, fitted.layout.values(rows, self._earlier(history)), dict)
             frame = pl.DataFrame(why.contributions, schema=list(map(rows.find, why.columns)), orient="row")
         used = set(frame.columns)
         return rows.native(frame[[name for name in rows.columns if name in used]])

@@ -20,7 +20,6 @@ class Explanation:
 
     detector: "FittedDetector"
     values: np.ndarray
-    is_training: bool
     read_cells: Callable[[], Mapping[str, Any]]  # these rows as they came, by column; only to quote a new category
 
     @cached_property
@@ -31,7 +30,7 @@ class Explanation:
     @cached_property
     def contributions(self) -> np.ndarray:
         """One contribution for each row and input column; positive means to blame."""
-        return self.detector.layout.to_input_columns(self.detector.model.contributions(self.values, self.is_training))
+        return self.detector.layout.to_input_columns(self.detector.model.contributions(self.values))
 
     @property
     def top_columns(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddrow.density.dbscan import fit_dbscan
-from oddrow.density.lof import fit_lof
+from oddrow.density.lof import DEFAULT_THRESHOLD, fit_lof
 from oddrow.detector.auto.fit import fit_auto
 from oddrow.detector.auto.model import AutoModel
 from oddrow.detector.auto.reasons import auto_reasons
@@ -27,7 +27,6 @@ from oddrow.tables.encoder import Encoder, fit_encoder
 from oddrow.tables.terminal import quoted
 
 _STANDS_CLEAR = "rows that stand clear of the rest"
-_LOF_LIMIT = 1.5
 _FARTHEST = 1e100  # once scaled; beside more, the squares of ordinary distances vanish
 _DEFAULT_K, _DEFAULT_MIN_SAMPLES = 20, 5
 
@@ -46,7 +45,7 @@ class DefaultModel:
         """One score for each row, which does not depend on the other rows."""
         return auto_scores(self.auto, values)
 
-    def contributions(self, values: np.ndarray, is_training: bool) -> np.ndarray:
+    def contributions(self, values: np.ndarray) -> np.ndarray:
         """One number for each cell; positive means to blame."""
         return auto_contributions(self.auto, values)
 
@@ -98,7 +97,7 @@ def _fit_lof(
         raise OddrowError(f"lof needs more rows than k = {largest}, and there are {len(values):,}; lower k or add rows")
     encoder, scales, features = scaled_features(layout, values, scale)
     lof = fit_lof(features, k, metric)
-    scores, cut = lof.training_scores, cut_above(_LOF_LIMIT, f"LOF above {_LOF_LIMIT}")
+    scores, cut = lof.training_scores, cut_above(DEFAULT_THRESHOLD, f"LOF above {DEFAULT_THRESHOLD}")
     return Fit(DistanceModel(encoder, *_novelty_rule(layout, scores, cut), scales, lof), scores, cut, {"k": k})
 
 
@@ -119,7 +118,7 @@ def _fit_dbscan(
     if eps is None:
         from oddrow.density.sweep import suggest_eps
 
-        eps = float(f"{suggest_eps(features, min_samples, metric):.3g}")  # so that typing it repeats the run
+        eps = suggest_eps(features, min_samples, metric)
         listener().note(f"Picked eps = {eps:g} from the distances between rows; `oddrow sweep` compares others.")
     dbscan = fit_dbscan(features, eps, min_samples, metric)
     scores, cut = dbscan.training_scores, cut_above(eps, f"noise at eps {eps:g}")

@@ -27,7 +27,7 @@ class Scan:
     scores: np.ndarray
     cut: Cut
     known: np.ndarray | None  # the labels: 1 for an anomaly, 0 for a normal row, -1 for an empty cell
-    is_training: bool  # LOF and DBSCAN do not count a training row as its own neighbour
+    is_training: bool  # the model was fitted on this table, so it cannot have drifted
 
     @property
     def n_rows(self) -> int:
@@ -66,7 +66,7 @@ class Scan:
 
     def explain(self, rows: np.ndarray) -> Explanation:
         """Why the given rows score as they do."""
-        return Explanation(self.detector, self.values[rows], self.is_training, lambda: self.table.cells(rows).to_dict())
+        return Explanation(self.detector, self.values[rows], lambda: self.table.cells(rows).to_dict())
 
     def drift(self) -> list[str]:
         """One sentence for each column that is far from what it was in training."""

@@ -46,11 +46,11 @@ class TextbookModel:
             np.maximum(scores, self.novelty_score, out=scores, where=novel.any(axis=1))
         return scores
 
-    def contributions(self, values: np.ndarray, is_training: bool) -> np.ndarray:
-        return self._by_column(values, self._blame(self.features(values), is_training))
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        return self._by_column(values, self._blame(self.features(values)))
 
     def reasons(self, rows: Explanation) -> tuple[np.ndarray, list[str]]:
-        by_feature = self._blame(self.features(rows.values), rows.is_training)
+        by_feature = self._blame(self.features(rows.values))
         return textbook_reasons(rows, self.encoder, by_feature, self._by_column(rows.values, by_feature))
 
     def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
@@ -73,7 +73,7 @@ class TextbookModel:
     def _score(self, features: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _blame(self, features: np.ndarray, is_training: bool) -> np.ndarray:
+    def _blame(self, features: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def _widths(self) -> set[int]:
@@ -87,7 +87,7 @@ class ForestModel(TextbookModel):
     def _score(self, features: np.ndarray) -> np.ndarray:
         return anomaly_score(self.forest, features)
 
-    def _blame(self, features: np.ndarray, is_training: bool) -> np.ndarray:
+    def _blame(self, features: np.ndarray) -> np.ndarray:
         from oddrow.forest.explain import explain
 
         return explain(self.forest, features)
@@ -108,10 +108,10 @@ class DistanceModel(TextbookModel):
         scores: Any = lof_scores if isinstance(self.density, LofModel) else dbscan_scores
         return scores(self.density, features)
 
-    def _blame(self, features: np.ndarray, is_training: bool) -> np.ndarray:
+    def _blame(self, features: np.ndarray) -> np.ndarray:
         from oddrow.density.explain import distance_shares
 
-        return distance_shares(self.density, features, is_training)
+        return distance_shares(self.density, features)
 
     def _widths(self) -> set[int]:
         return {len(self.scales.units), self.density.n_columns}

@@ -143,7 +143,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """Each column's share of the distance from each row, or each training row, to its nearest rows."""
         X = new_rows(self, X)
         with limit_threads(self.n_jobs):
-            return distance_shares(self._fit.model, self._fit.model.rows if X is None else X, X is None)
+            return distance_shares(self._fit.model, self._fit.model.rows if X is None else X)
 
     def core_distances(self) -> np.ndarray:
         """The smallest eps at which each training row is a core row."""

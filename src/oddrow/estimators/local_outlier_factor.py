@@ -174,7 +174,7 @@ class LocalOutlierFactor(OutlierMixin, BaseEstimator):
         """Each column's share of the distance from each row, or each training row, to its neighbours."""
         X = new_rows(self, X)
         with limit_threads(self.n_jobs):
-            return distance_shares(self._model, self._model.rows if X is None else X, X is None)
+            return distance_shares(self._model, self._model.rows if X is None else X)
 
     def neighborhood(self, row: int) -> Neighborhood:
         """The neighbours that one training row's score rests on, ties included, with their reach distances."""

@@ -50,7 +50,7 @@ def matrix_kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a helper that only kernels call; its body is merged into theirs."""
+    """Compile a helper that kernels call; its body is merged into theirs."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 

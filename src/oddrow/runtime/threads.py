@@ -98,6 +98,7 @@ def run_chunks(
     finally:
         job.stopped = True
         errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        del job.task  # the pool may hold the job a while longer, but must not keep the caller's arrays alive
     for error in filter(None, errors):
         raise error
     if label:

@@ -61,7 +61,7 @@ class TextFile:
             self.start = stream.read(3)
         self.encoding = encoding or ("utf-16" if self.start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else None)
         self.found_encoding = self.encoding or "utf-8"
-        self.share_read = 0.0  # of the file on disk, by the latest block
+        self.first_share = 0.0  # of the file on disk; right only while a pass is at its first block
 
     def blocks(self, size: int | None = None, n_columns: int = 0) -> Iterator[tuple[bytes, bool]]:
         """Each block, and whether it is the last. The last is never a short remnant.
@@ -75,14 +75,14 @@ class TextFile:
                 if b"\n" not in pending:
                     pending = pending[:-1].replace(b"\r", b"\n") + pending[-1:]
                 if end := _last_row_end(pending):
-                    self.share_read = min(1.0, file.tell() / total) * end / (len(pending) + len(ahead))
+                    self.first_share = min(1.0, file.tell() / total) * end / (len(pending) + len(ahead))
                     yield self.as_utf8(pending[:end]), False
                 elif len(pending) > MAX_LINE_BYTES:
                     raise oversized(f"a line of {self.name}")
                 else:
                     size = min(2 * size, MAX_LINE_BYTES)
                 pending = pending[end:] + ahead
-            self.share_read = 1.0
+            self.first_share = 1.0
             block = self.as_utf8(pending + ahead)
             yield block if b"\n" in block else block.replace(b"\r", b"\n"), True
 
@@ -119,8 +119,16 @@ class TextFile:
         if decoded.contains_replacement_characters or encoding not in _USUAL_ENCODINGS:
             raise self.not_text()
         if encoding != "utf-8":
+            self._require_unmixed(block)
             self.found_encoding = encoding
         return (decoded.unicode_markup or "").encode()
+
+    def _require_unmixed(self, block: bytes) -> None:
+        """Windows-1252 can read any UTF-8, but garbles it."""
+        n_ascii, n_valid = len(block.decode("ascii", "ignore")), len(block.decode(errors="ignore").encode())
+        if n_valid - n_ascii > 4 * (len(block) - n_valid):
+            word = next(word for word in block.decode(errors="replace").split() if "\ufffd" in word)
+            raise OddrowError(f"{self.name} is UTF-8 but for a few cells, as in {quoted(word)}; correct those")
 
     def not_text(self) -> OddrowError:
         return OddrowError(

@@ -129,7 +129,7 @@ class Column:
         elif dtype.is_temporal():
             parsed = cells.clear(len(cells)).cast(pl.Float64)
         elif self.role == "boolean" and dtype == pl.String:
-            return plain if plain is not None and is_complete(cells, plain) else self._read_booleans(cells)
+            return plain if plain is not None and is_complete(cells, plain) else self._read_booleans(table, cells)
         else:
             parsed = parse_numbers(table, cells, trained, plain) if dtype == pl.String else cells.cast(pl.Float64)
             if self.offset:
@@ -160,19 +160,22 @@ class Column:
         others = cells.filter(codes.is_null()).drop_nulls().unique()
         return cells.replace_strict(others, list(map(self.code, others)), default=codes, return_dtype=pl.Float64)
 
-    def _read_booleans(self, cells: pl.Series) -> pl.Series:
+    def _read_booleans(self, table: Table, cells: pl.Series) -> pl.Series:
         spellings = cells.drop_nulls().unique()
-        return cells.replace_strict(spellings, list(map(self.truth, spellings)), default=None, return_dtype=pl.Float64)
+        truths = list(map(self.truth, spellings))
+        values = cells.replace_strict(spellings, truths, default=None, return_dtype=pl.Float64)
+        if None in truths:
+            values = values.fill_null(parse_numbers(table, cells)).fill_null(UNSEEN)
+        return values.set(cells.is_null(), None)
 
-    def truth(self, cell: str) -> float:
-        """The value of one text cell of a boolean."""
+    def truth(self, cell: str) -> float | None:
+        """The value of one text cell of a boolean; None if it must be parsed as numbers are."""
         key = category_key(cell)
         if key in NO_VALUE or key in self.placeholders:
             return math.nan
-        try:
-            return TRUTH[key] if key in TRUTH else float(key.replace(",", "."))
-        except ValueError:
-            return UNSEEN
+        if key.isalpha() and not key.startswith("inf"):
+            return TRUTH.get(key, UNSEEN)
+        return float(key) if key.isdecimal() else None
 
     def _read_times(self, table: Table, cells: pl.Series, trained: str) -> pl.Series:
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:

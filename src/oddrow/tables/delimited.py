@@ -67,7 +67,7 @@ class DelimitedSource(Source):
         body = block[self.skipped_bytes :]
         head = self._split(body, self.skipped_lines, Counter(), is_last).frame
         self.origin.head = head.head(HEAD_ROWS)
-        self.n_rows = int(max(1, head.height) / self.file.share_read)
+        self.n_rows = int(max(1, head.height) / self.file.first_share)
 
     def _first_block(self) -> tuple[bytes, bool]:
         """Enough of the file to find its layout and judge its size: more of one that is wide or packed."""
@@ -86,26 +86,31 @@ class DelimitedSource(Source):
     def parts(self, numbers: Collection[str] = ()) -> Iterator[Part]:
         self._require_unchanged()
         skipped: Counter[str] = Counter()
-        line = self.skipped_lines
+        line, earlier = self.skipped_lines, Earlier(self._earlier_cells)
         parsed = dict.fromkeys(set(numbers).intersection(self._plain_columns), pl.Float64) if numbers else {}
         for block, is_last in self._bodies():
             part = None
-            if parsed and is_bare(block) and not (part := self._parse(block, self.text_types | parsed, is_last)):
+            if (
+                parsed
+                and is_bare(block)
+                and not (part := self._parse(block, self.text_types | parsed, is_last, earlier))
+            ):
                 parsed = {}  # later blocks are likely to fail too, and each would be split twice
-            yield (part := part or self._split(block, line, skipped, is_last, self._earlier))
+            yield (part := part or self._split(block, line, skipped, is_last, earlier))
+            earlier.move_on()
             line += part.frame.height if part.lines else count(block, "\n")
         self._announce(skipped)
 
-    def _parse(self, block: bytes, types: dict, is_last: bool) -> Part | None:
+    def _parse(self, block: bytes, types: dict, is_last: bool, earlier: Earlier) -> Part | None:
         """A block without quotes, its numbers parsed as it is split. None unless each line is a row that fits."""
         if (frame := self._regular(block, types)) is None:
             return None
-        keep, _ = data_rows(frame, self.origin.headers, is_last, self._earlier)
+        keep, _ = data_rows(frame, self.origin.headers, is_last, earlier)
         if not (keep.all() and self._all_full(frame, block, lambda: [block], keep)) or has_long_line(block):
             return None
         return Part(frame, block, functools.partial(self._lines_as_text, block))
 
-    def _earlier(self, place: int) -> Iterator[pl.Series]:
+    def _earlier_cells(self, place: int) -> Iterator[pl.Series]:
         """A column before the last block. This pass is made only for a last row that may be its sum."""
         blocks = (block for block, is_last in self._bodies() if not is_last)
         return (self._split(block, 0, Counter(), is_last=False).frame.to_series(place) for block in blocks)

@@ -38,6 +38,7 @@ from oddrow.tables.words import (
     is_yes_or_no,
     looks_like_value,
     name_key,
+    speaks_of_time,
 )
 from oddrow.tables.zones import find_zone, on_clock
 
@@ -47,6 +48,7 @@ _PLACE = re.compile("country|region|continent")
 _FEW = 20  # distinct values that can only be kinds of thing; also the rows a key must average to be one
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
 _PERSONAL_CELL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+")
+_THREE_PARTS = re.compile(r" *\d+[-. ]\d+[-. ]\d+ *")
 _MONEY = re.compile(r"\D{0,5}\d[\d.,' ]*[.,]\d\d\D{0,5}")
 _DURATION = re.compile(r"(?!.*(?:date|stamp))(?:.+time.*|time.+)")  # response time, time spent
 
@@ -91,7 +93,7 @@ class Evidence:
         if not self.role and _most(sample, lambda cell: len(cell) < 200 and _PERSONAL_CELL.fullmatch(fold(cell))):
             self.hint = "personal"
         elif self.role or _mostly(sample, list(map(_may_be_value, sample))):
-            if self.role == "time" or (not self.role and _mostly(sample, DATE_ORDER.reads(sample))):
+            if self.role == "time" or (not self.role and self._are_times(sample)):
                 times = parse_times(table, cells)
                 if (placeholders := self._placeholders(times, "time")) is not None:
                     return self._time(times, placeholders)
@@ -106,6 +108,12 @@ class Evidence:
             # A scan that passed over amounts such as "12.50 CR" would look complete and miss what matters most.
             Column(self.name, "number").require_read(table, cells, parse_numbers(table, cells, plain=self.plain))
         return column, None
+
+    def _are_times(self, sample: list[str]) -> bool:
+        """Under a name such as sort code or version, 20-10-58 and 10.12.10 are no dates."""
+        names_codes = (self.hint in LABEL_HINTS or "version" in name_key(self.name)) and not speaks_of_time(self.name)
+        is_coded = names_codes and _most(sample, _THREE_PARTS.fullmatch)
+        return not is_coded and _mostly(sample, DATE_ORDER.reads(sample))
 
     def _placeholders(self, parsed: pl.Series, role: str) -> tuple[str, ...] | None:
         """The words, such as "pending", that stand for empty in a column of this role; None if it is not one."""
@@ -163,7 +171,7 @@ class Evidence:
     def _guess_whole_numbers(
         self, column: Column, numbers: np.ndarray, sample: np.ndarray, padded: bool
     ) -> Guess | None:
-        low, high = np.nanmin(numbers), np.nanmax(numbers)
+        low, high = float(np.nanmin(numbers)), float(np.nanmax(numbers))
         if not self.role:
             if high <= 1 and (low == 0 or (low == 1 and self.hint not in ("personal", "key"))):
                 return Column(self.name, "boolean", decimals=0, placeholders=column.placeholders), None

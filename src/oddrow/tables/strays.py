@@ -5,13 +5,14 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from oddrow.runtime import progress
 from oddrow.tables.numbers import addends
-from oddrow.tables.subtotals import without_subtotals
+from oddrow.tables.subtotals import find_subtotals, may_have_subtotals
 from oddrow.tables.table import Origin
 from oddrow.tables.terminal import counted, quoted
 from oddrow.tables.words import NO_VALUE, fold, looks_like_value
@@ -26,8 +27,17 @@ _TOTAL = re.compile(
 )
 
 
-# For the place of a column, its cells in the parts of the file before this one.
-Earlier = Callable[[int], Iterable[pl.Series]]
+@dataclass
+class Earlier:
+    """What one pass over a file knows of the parts before the one at hand."""
+
+    cells: Callable[[int], Iterable[pl.Series]]  # of the column in this place, up to the last part
+    previous: pl.DataFrame | None = None  # with its subtotals, which mark where groups start
+    latest: pl.DataFrame | None = None
+    n_parts: int = 0
+
+    def move_on(self) -> None:
+        self.previous, self.n_parts = self.latest, self.n_parts + 1
 
 
 def data_rows(
@@ -43,24 +53,45 @@ def data_rows(
             if [str(cell or "").lstrip("\ufeff") for cell in frame.row(row)] == headers:
                 keep[row] = False
                 skipped[_REPEATED_HEADER] += 1
-    n_kept, keep = np.count_nonzero(keep), without_subtotals(frame, keep)
-    skipped[_SUBTOTAL] = int(n_kept - np.count_nonzero(keep))
-    rows = np.flatnonzero(keep) if is_last else empty[:0]
+    body = frame if keep.all() else frame.filter(keep)
+    found = _subtotals(body, earlier)
+    subtotals = np.flatnonzero(keep)[found] if len(found) else found
+    if is_last:
+        _drop_trailers(frame, keep, skipped, earlier)
+    if keep[subtotals].any():
+        skipped[_SUBTOTAL], keep[subtotals] = int(keep[subtotals].sum()), False
+        if is_last:  # a grand total stands out only without them
+            _drop_trailers(frame, keep, skipped, earlier)
+    if earlier:
+        earlier.latest = body
+    return keep, skipped
+
+
+def _subtotals(body: pl.DataFrame, earlier: Earlier | None) -> np.ndarray:
+    if not may_have_subtotals(body):
+        return np.zeros(0, np.int64)
+    if earlier is None or earlier.previous is None:
+        return find_subtotals(body, starts_file=True)
+    found = find_subtotals(pl.concat([earlier.previous, body], how="vertical_relaxed"), earlier.n_parts == 1)
+    return found[found >= earlier.previous.height] - earlier.previous.height
+
+
+def _drop_trailers(frame: pl.DataFrame, keep: np.ndarray, skipped: Counter[str], earlier: Earlier | None) -> None:
+    rows = np.flatnonzero(keep)
     for end in range(len(rows) - 1, max(0, len(rows) - 1 - _TRAILER_ROWS), -1):
         if not (what := _trailer(frame, rows[:end], int(rows[end]), earlier)):
             break
         keep[rows[end]] = False
         skipped[what] += 1
-    return keep, skipped
 
 
 def announce(origin: Origin, notes: list[str], skipped: Counter[str]) -> None:
     """Tell the listener what was left out, unless an earlier pass over the file has."""
-    if ("announced", "") not in origin.settled:
-        origin.settled["announced", ""] = True
+    if origin.notes is None:
         for what, number in (+skipped).items():
             is_counted = what in (EMPTY_LINE, _REPEATED_HEADER, _SUBTOTAL)
             notes = [*notes, f"skipped {counted(number, what) if is_counted else what}"]
+        origin.notes = notes
         for note in notes:
             progress.listener().note(f"{origin.name}: {note}")
 
@@ -99,8 +130,9 @@ def _trailer(frame: pl.DataFrame, above: np.ndarray, row: int, earlier: Earlier 
     leaves_gap = any(not recent.to_series(other).has_nulls() for other in range(frame.width) if other not in cells)
     sum_ratio = functools.partial(_sum_ratio, frame, above, row, earlier)
     if says_total and label not in neighbours:
-        # Total also sells fuel: in a column of names, a full row must show that it is a sum.
-        is_sum = has_digits or (not has_words and (leaves_gap or any(sum_ratio(other) > 0.999 for other, _ in rest)))
+        # Total also sells fuel: in a column of names, that or a full row must show that it is a sum.
+        is_plain = leaves_gap and (not rest or fold(label) != "total")
+        is_sum = has_digits or (not has_words and (is_plain or any(sum_ratio(other) > 0.999 for other, _ in rest)))
         return f"the totals row ({quoted(label)})" if is_sum else ""
     if is_alone:
         is_prose = bool(re.search(r"[^\W\d]{2} |\s[^\W\d]{2}|^\W+$", label.strip())) and fold(label) not in NO_VALUE
@@ -118,7 +150,7 @@ def _sum_ratio(frame: pl.DataFrame, above: np.ndarray, row: int, earlier: Earlie
     """A cell over the sum of those above it, by whichever decimal mark brings that nearer to 1; else 0."""
     numbers = addends(frame.to_series(place))
     totals, counts = numbers[:, above].sum(axis=1), np.count_nonzero(numbers[:, above], axis=1)
-    for part in map(addends, earlier(place) if earlier else ()):
+    for part in map(addends, earlier.cells(place) if earlier else ()):
         totals, counts = totals + part.sum(axis=1), counts + np.count_nonzero(part, axis=1)
     is_sum = (counts > 1) & (totals != 0)
     return float(min(numbers[is_sum, row] / totals[is_sum], key=lambda ratio: abs(ratio - 1), default=0))

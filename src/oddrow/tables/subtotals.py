@@ -1,57 +1,72 @@
 """Finds the subtotals that spreadsheets and ledgers put between the rows, such as "north Total" under north's rows.
 
-"Colgate Total" is a product, so the words are not enough: the row must leave a gap, and hold nothing but sums.
+"Colgate Total" is a product, so the words are not enough. A subtotal leaves a gap and holds nothing but the sums of
+the rows since the last one, and most of its like in the same column must add up too.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from oddrow.tables.numbers import addends
 
-_TOTAL_WORDS = r"(?i) (?:sub-?)?total$|^(?:sub-?)?total (?:for )?"
+_TOTAL_WORDS = r"(?i) (?:sub-?)?total:?$|^(?:sub-?)?total(?::|\b)(?: for\b)? ?"
+_FEWEST_SUMMED_ROWS = 3
 
 
-def without_subtotals(frame: pl.DataFrame, keep: np.ndarray) -> np.ndarray:
-    """``keep``, less the subtotals."""
-    if any(frame.null_count().row(0)):
-        for place in reversed(list(_label_columns(frame))):  # inner groups are on the right, and must go first
-            rows, keep = np.flatnonzero(keep), keep.copy()
-            keep[rows[_subtotals(frame[rows], place)]] = False
-    return keep
+def may_have_subtotals(frame: pl.DataFrame) -> bool:
+    """A quick test that clears nearly every table."""
+    return any(frame.null_count().row(0)) and bool(_labelled_rows(frame))
 
 
-def _label_columns(frame: pl.DataFrame) -> Iterator[int]:
-    """The places of the columns in which the first filled cell of some row speaks of a total."""
-    unfilled = pl.repeat(True, frame.height, eager=True)
+def find_subtotals(frame: pl.DataFrame, starts_file: bool) -> np.ndarray:
+    """The rows that are subtotals. Unless the frame ``starts_file``, its first groups may have begun above it."""
+    candidates = {place: _with_figures_alone(frame, place, rows) for place, rows in _labelled_rows(frame).items()}
+    is_summed = np.ones(frame.height, bool)
+    for rows in candidates.values():
+        is_summed[rows] = False
+    found = [_adding_up(frame, place, rows, is_summed, starts_file) for place, rows in candidates.items() if len(rows)]
+    return np.concatenate([np.zeros(0, np.int64), *found])
+
+
+def _labelled_rows(frame: pl.DataFrame) -> dict[int, np.ndarray]:
+    """For the place of a column, the rows whose first filled cell is there and speaks of a total."""
+    labelled, unfilled = {}, pl.repeat(True, frame.height, eager=True)
     for place, cells in enumerate(frame.iter_columns()):
-        if cells.dtype == pl.String and cells.filter(unfilled).str.contains(_TOTAL_WORDS).any():
-            yield place
+        if cells.dtype == pl.String and len(rows := (unfilled & cells.str.contains(_TOTAL_WORDS)).arg_true()):
+            labelled[place] = rows.to_numpy().astype(np.int64)
         if not (unfilled := unfilled & cells.is_null()).any():
-            return
+            break
+    return labelled
 
 
-def _subtotals(frame: pl.DataFrame, place: int) -> np.ndarray:
-    """The rows whose label is in this column."""
-    labels = frame.to_series(place)
-    groups, runs = labels.str.replace(_TOTAL_WORDS, ""), labels.rle_id().to_numpy()
-    rows = ((groups != labels) & (groups == labels.shift())).arg_true().to_numpy().astype(np.int64)
-    starts = np.searchsorted(runs, runs[rows - 1])
-    leaves_gap, has_sum, all_fit = np.zeros(len(rows), bool), np.zeros(len(rows), bool), np.ones(len(rows), bool)
-    for cells in frame.drop(labels.name).iter_columns():
-        is_empty = cells.is_null().to_numpy()
-        leaves_gap |= is_empty[rows] & ~is_empty[rows - 1]
-        if all_fit.any() and not is_empty[rows].all():
+def _with_figures_alone(frame: pl.DataFrame, place: int, rows: np.ndarray) -> np.ndarray:
+    """Those of the rows that have an empty cell, and numbers in all but that and their label."""
+    rows = rows[frame[rows].select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()]
+    for cells in frame.get_columns()[place + 1 :]:
+        if len(rows) and (own := cells[rows]).count():
+            is_blank = own.cast(pl.String).str.contains(r"^[0\W]*$").fill_null(True).to_numpy()
+            rows = rows[is_blank | addends(own).any(axis=0)]
+    return rows
+
+
+def _adding_up(
+    frame: pl.DataFrame, place: int, rows: np.ndarray, is_summed: np.ndarray, starts_file: bool
+) -> np.ndarray:
+    """Those of the rows, all labelled in one column, that are subtotals."""
+    sizes = np.diff(is_summed.cumsum()[rows], prepend=0)
+    has_figure, fits = np.zeros(len(rows), bool), sizes > 0
+    for cells in frame.get_columns()[place + 1 :]:
+        if fits.any() and (is_filled := cells[rows].is_not_null().to_numpy()).any():
             numbers = addends(cells)
-            before = numbers.cumsum(axis=1) - numbers
-            figures, sums = numbers[:, rows], before[:, rows] - before[:, starts]
-            # A group at the top may have begun in an earlier part of the file, so that its sum cannot be checked.
-            fits = np.isclose(figures, sums, rtol=1e-6, atol=0.01) | (starts == 0)
-            has_sum |= (fits & (figures != 0)).any(axis=0)
-            all_fit &= is_empty[rows] | (fits & ((figures != 0) | _is_zero(cells[rows]))).any(axis=0)
-    return rows[leaves_gap & has_sum & all_fit]
-
-
-def _is_zero(cells: pl.Series) -> np.ndarray:
-    return cells.cast(pl.String).str.contains(r"^\W*0[0\W]*$").fill_null(False).to_numpy()
+            sums = np.diff((numbers * is_summed).cumsum(axis=1)[:, rows], prepend=0)
+            is_sum = np.isclose(numbers[:, rows], sums, rtol=1e-6, atol=0.01) & (numbers[:, rows] != 0)
+            has_figure |= is_sum.any(axis=0)
+            fits &= ~is_filled | is_sum.any(axis=0) | ~numbers[:, rows].any(axis=0)
+    fits &= has_figure
+    votes = sizes > 0  # a grand total comes straight after a subtotal
+    if not starts_file:  # the first one's sum cannot be checked, but every row above may bear its name
+        labels = frame.to_series(place)
+        name = labels[rows[:1]].str.replace(_TOTAL_WORDS, "")
+        fits[0] = votes[0] = labels[: rows[0]].drop_nulls().unique().equals(name)
+    is_convincing = 2 * fits.sum() > votes.sum() and sizes[fits].sum() >= _FEWEST_SUMMED_ROWS
+    return rows[fits & is_convincing]

@@ -50,6 +50,7 @@ class Origin:
     separator: str = ""  # empty unless the file is delimited text
     needs_byte_order_mark: bool = False
     head: pl.DataFrame | None = None  # the first rows, as they came
+    notes: list[str] | None = None  # of what was left out or assumed, once a pass has reached the end
     settled: dict[tuple[str, str], Any] = field(default_factory=dict)  # answers that took a look at the whole file
 
     def __post_init__(self) -> None:

@@ -73,7 +73,8 @@ def _as_times(cells: pl.Series, seconds: pl.Series) -> pl.Series:
     moments = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC" if n_zoned else None))
     if undated.any():
         return moments.dt.time() if undated.all() and not n_zoned and (seconds < DAY).all() else cells
-    return moments if cells.str.contains(":", literal=True).any() else moments.dt.date()
+    has_clock = n_zoned or (seconds % DAY).max() or cells.str.contains(":", literal=True).any()
+    return moments if has_clock else moments.dt.date()
 
 
 def _matching(frame: pl.DataFrame, places: set[int], pattern: str) -> set[int]:

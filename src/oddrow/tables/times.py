@@ -24,7 +24,7 @@ _SPELLING = (
 # Rarer spellings, rewritten in this order into those above.
 _RESPELLINGS = (
     (r"\s+", " "),
-    (r" \([a-z ]+\)$", ""),  # JavaScript: GMT+0100 (Central European Standard Time)
+    (r" \([^()]+\)$", ""),  # JavaScript: GMT+0100 (Central European Standard Time)
     (r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2}) ([0-9]{1,2}:.*) ([0-9]{4})$", "$1 $3 $2"),  # Java: Jan 31 14:05:00 CET 2024
     (r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3"),  # SAS: 31JAN2024
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t ]([0-9]{2}):?([0-9]{2}):?([0-9]{2})", "$1-$2-$3 $4:$5:$6"),

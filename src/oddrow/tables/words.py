@@ -88,6 +88,10 @@ def looks_like_value(cell: str) -> bool:
     return len(cell) < 100 and _VALUE.fullmatch(fold(cell)) is not None
 
 
+def speaks_of_time(name: str) -> bool:
+    return _TIME.search(name_key(name)) is not None
+
+
 def name_hint(name: str) -> Hint:
     """What a column's name suggests. Capitals play no part, so that CARDID and CardId agree.
 
