@@ -4,6 +4,8 @@
 the rows since the last one, and most of its like in the same column must add up too.
 """
 
+import functools
+
 import numpy as np
 import polars as pl
 
@@ -15,7 +17,7 @@ _FEWEST_SUMMED_ROWS = 3
 
 def may_have_subtotals(frame: pl.DataFrame) -> bool:
     """A quick test that clears nearly every table."""
-    return any(frame.null_count().row(0)) and bool(_labelled_rows(frame))
+    return bool(_labelled_rows(frame))
 
 
 def find_subtotals(frame: pl.DataFrame, starts_file: bool) -> np.ndarray:
@@ -29,19 +31,20 @@ def find_subtotals(frame: pl.DataFrame, starts_file: bool) -> np.ndarray:
 
 
 def _labelled_rows(frame: pl.DataFrame) -> dict[int, np.ndarray]:
-    """For the place of a column, the rows whose first filled cell is there and speaks of a total."""
-    labelled, unfilled = {}, pl.repeat(True, frame.height, eager=True)
+    """For the place of a column, the rows with a gap whose first filled cell is there and speaks of a total."""
+    if not (gaps := [cells.is_null() for cells in frame.iter_columns() if cells.has_nulls()]):
+        return {}
+    labelled, unfilled = {}, functools.reduce(pl.Series.__or__, gaps)
     for place, cells in enumerate(frame.iter_columns()):
-        if cells.dtype == pl.String and len(rows := (unfilled & cells.str.contains(_TOTAL_WORDS)).arg_true()):
-            labelled[place] = rows.to_numpy().astype(np.int64)
+        if cells.dtype == pl.String and (says_total := cells.filter(unfilled).str.contains(_TOTAL_WORDS)).any():
+            labelled[place] = unfilled.arg_true().filter(says_total).to_numpy().astype(np.int64)
         if not (unfilled := unfilled & cells.is_null()).any():
             break
     return labelled
 
 
 def _with_figures_alone(frame: pl.DataFrame, place: int, rows: np.ndarray) -> np.ndarray:
-    """Those of the rows that have an empty cell, and numbers in all but that and their label."""
-    rows = rows[frame[rows].select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()]
+    """Those of the rows that hold only numbers beside their label."""
     for cells in frame.get_columns()[place + 1 :]:
         if len(rows) and (own := cells[rows]).count():
             is_blank = own.cast(pl.String).str.contains(r"^[0\W]*$").fill_null(True).to_numpy()
