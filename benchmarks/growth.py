@@ -84,7 +84,8 @@ def measure(name: str, size: int) -> tuple[float, int]:
     table = job.table(size)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = peak_bytes("self")
-    seconds = harness.best_time(lambda: job.work(table) is None, 0.5)[0]
+    # The system can take seconds to hand a process its first gigabyte, so even a slow job runs three times.
+    seconds = min(harness.best_time(lambda: job.work(table) is None, 0.2)[0] for _ in range(3))
     return seconds, peak_bytes("self") - before
 
 

@@ -123,6 +123,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         with limit_threads(self.n_jobs):
             index = build_index(shifted(X, origin), metric)
             self.labels_, is_core = find_clusters(index, self.eps, self.min_samples, weights)
+        del index  # before the copy, which would add to its memory
         self._fit, self._origin = _Fit(X.copy(), origin, self.eps, self.min_samples, metric, weights, is_core), origin
         return self
 
