@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
 import oddrow
 from oddrow.detector.demo_data import demo_transactions
+from oddrow.spark import batches
 from tests.detector.samples import ADDED, PLANTED, fitted, payments
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -206,3 +208,10 @@ def test_separate_executor_processes(start_spark):
         assert_scans_agree(frame, table, detector, "transaction_id")
         executors = spark.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
         assert len(executors) == 3  # the driver is listed too
+
+
+def test_batches_are_gathered_up_to_a_size_and_none_is_lost(monkeypatch):
+    monkeypatch.setattr(batches, "_GATHERED_BYTES", 2000)
+    parts = [pa.record_batch({"x": np.arange(100) + 100 * part}) for part in range(7)]
+    gathered = list(batches._gathered(parts))
+    assert list(map(len, gathered)) == [3, 3, 1] and [batch for some in gathered for batch in some] == parts

@@ -22,6 +22,7 @@ from oddrow.tables.table import ReadOptions, Table
 _ENTITY, _POSITION = "entity", "position"
 _TIMES = (types.DateType, types.TimestampType, types.TimestampNTZType, types.DayTimeIntervalType)
 _SCALARS = (types.NumericType, types.StringType, types.BooleanType, types.NullType, *_TIMES)
+_GATHERED_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -100,18 +101,33 @@ class _Task:
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         filled = (batch for batch in batches if batch.num_rows)
-        for batch in _whole_entities(filled) if self.by_entity else filled:
+        for together in _gathered(_whole_entities(filled) if self.by_entity else filled):
             try:
                 with limit_threads(1):
-                    made = self.compute(self.columns.table(batch))
+                    made = self.compute(self.columns.table(pa.Table.from_batches(together)))
             except OddrowError as error:
                 raise OddrowError(f"{error} (any row number counts within one batch of a partition)") from error
-            arrays = [self._array(cells) for cells in made]
-            yield pa.record_batch([*(batch[name] for name in self.kept), *arrays], names=self.names)
+            arrays, start = [self._array(cells) for cells in made], 0
+            for batch in together:
+                added = [array.slice(start, batch.num_rows) for array in arrays]
+                yield pa.record_batch([*(batch[name] for name in self.kept), *added], names=self.names)
+                start += batch.num_rows
 
     def _array(self, cells: pl.Series) -> pa.Array:
         array = cells.to_arrow(compat_level=pl.CompatLevel.oldest())
         return array.cast(pa.string()) if cells.dtype == pl.String and not self.large_text else array
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    """Several batches at a time. On one of Spark's, a third of the work is what every call costs."""
+    together, size = [], 0
+    for batch in batches:
+        together.append(batch)
+        if (size := size + batch.get_total_buffer_size()) >= _GATHERED_BYTES:
+            yield together
+            together, size = [], 0
+    if together:
+        yield together
 
 
 def row_hash(names: Iterable[str], seed: int) -> Column:
