@@ -96,7 +96,7 @@ def small_fit(options: argparse.Namespace) -> None:
 
 def main() -> None:
     options = races.options(__doc__)
-    fit(datasets.gaussian(100, 2))
+    fit(datasets.gaussian(1000, 2000))  # compiles the kernels, those for wide tables too
     large_fits(options)
     if options.only in "500 rows":
         small_fit(options)
