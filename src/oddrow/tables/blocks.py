@@ -66,9 +66,9 @@ class TextFile:
     def blocks(self, size: int | None = None, n_columns: int = 0) -> Iterator[tuple[bytes, bool]]:
         """Each block, and whether it is the last. The last is never a short remnant.
 
-        Polars has a cost for each column of each block, so a wide table gets larger ones.
+        Polars has a cost for each column of each block, so a wide table gets larger ones, as far as 1 GB allows.
         """
-        size = size or BLOCK_BYTES * min(1 + n_columns // 500, 3)
+        size = size or BLOCK_BYTES * (1 if n_columns < 500 else 2)
         with self.opened() as (file, read):
             pending, total = read(size), self.path.stat().st_size
             while len(ahead := read(size)) >= size:

@@ -101,4 +101,4 @@ def parse_numbers(table: Table, text: pl.Series, trained: str = "", plain: pl.Se
 def addends(cells: pl.Series) -> np.ndarray:
     """A row for each decimal mark, with 0 for a cell that is no number."""
     both = [cells.to_numpy()] * 2 if cells.dtype.is_numeric() else DECIMAL_MARK.read(cells.cast(pl.String))
-    return np.nan_to_num(np.array(both, np.float64), posinf=0, neginf=0)
+    return np.nan_to_num(np.array(both, np.float64), posinf=0, neginf=0).clip(-1e290, 1e290)  # so that sums are finite
