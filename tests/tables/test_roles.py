@@ -176,6 +176,8 @@ def test_letters_that_are_not_opposites_are_categories():
         ("app_version", "2024.1.{}", False),
         ("account_code", "4000-01-{:02}", False),
         ("date_key", "2024-01-{:02}", True),
+        ("index", "2024-01-{:02}", True),
+        ("Unnamed: 0", "2024-01-{:02}", True),
         ("opened", "20-10-{:02}", True),
     ],
 )

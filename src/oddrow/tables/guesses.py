@@ -111,8 +111,8 @@ class Evidence:
 
     def _are_times(self, sample: list[str]) -> bool:
         """Under a name such as sort code or version, 20-10-58 and 10.12.10 are no dates."""
-        names_codes = (self.hint in LABEL_HINTS or "version" in name_key(self.name)) and not speaks_of_time(self.name)
-        is_coded = names_codes and _most(sample, _THREE_PARTS.fullmatch)
+        names_codes = self.hint in ("code", "personal", "owner") or "version" in name_key(self.name)
+        is_coded = names_codes and not speaks_of_time(self.name) and _most(sample, _THREE_PARTS.fullmatch)
         return not is_coded and _mostly(sample, DATE_ORDER.reads(sample))
 
     def _placeholders(self, parsed: pl.Series, role: str) -> tuple[str, ...] | None:
