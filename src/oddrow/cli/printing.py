@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from oddrow.cli.terminal import note, print_table, say
-from oddrow.tables.terminal import counted, printable
+from oddrow.runtime.plurals import counted
+from oddrow.tables.terminal import printable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,7 +27,6 @@ _CONTEXT_ORDER = ("identifier", "entity", "text", "time", "category")
 
 def note_roles(training: "Training") -> None:
     """Say how each column will be treated, and which options look worth trying."""
-
     table, layout = training.table, training.layout
     verb = "Read" if table.is_whole else "Fitting on a uniform sample of"
     note(f"{verb} {counted(table.n_rows, 'row')} and {counted(len(table.columns), 'column')} from {table.name}")

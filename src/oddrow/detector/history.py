@@ -13,7 +13,7 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.jit import kernel
-from oddrow.tables.terminal import counted
+from oddrow.runtime.plurals import counted
 
 _WINDOWS = {"hour": 3600, "day": 86_400}
 _LONGEST_GAP = 2 * max(_WINDOWS.values())

@@ -4,6 +4,7 @@ from decimal import ROUND_FLOOR, Context
 
 from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.operating_point import CONFIDENCE, OperatingPoint
+from oddrow.runtime.plurals import counted
 
 
 def percent(share: float) -> str:
@@ -39,7 +40,7 @@ def outlook(point: OperatingPoint) -> str:
 
 
 def _mix(anomalies: int, normal: int) -> str:
-    return f"{anomalies:,} {'anomaly' if anomalies == 1 else 'anomalies'}, {normal:,} normal"
+    return f"{counted(anomalies, 'anomaly', 'anomalies')}, {normal:,} normal"
 
 
 def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
@@ -55,8 +56,7 @@ def describe(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("Accuracy", f"{counts.accuracy:.2%} (flagging nothing: {counts.accuracy_flagging_nothing:.2%})"),
         (
             f"To catch {100 * point.desired_tpr:g}%",
-            f"threshold {typable(point.threshold)}, FPR {percent(point.fpr)}, "
-            f"{point.alerts:,} alert{'s' * (point.alerts != 1)}",
+            f"threshold {typable(point.threshold)}, FPR {percent(point.fpr)}, {counted(point.alerts, 'alert')}",
         ),
         ("On new rows", outlook(point)),
     ]

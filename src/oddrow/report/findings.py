@@ -11,7 +11,6 @@ from oddrow.detector.summary import Summary
 from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.score_counts import ScoreCounts, count_scores
 from oddrow.tables.source import compact
-from oddrow.tables.table import Origin
 
 MAX_LISTED = 1000
 MIN_LISTED = 20  # the top of the ranking is shown even when nothing is flagged
@@ -59,7 +58,6 @@ class Findings(Summary):
     top: TopRows
     normal_sample: RowSample
     flagged_sample: RowSample
-    _origin: Origin | None = None
 
     def __init__(self, source: str, projection: str = "pca", tpr: float | None = None, shown: int = 0) -> None:
         super().__init__(shown)
@@ -68,7 +66,6 @@ class Findings(Summary):
         self.groups: dict[int, pl.DataFrame] = {}
 
     def add(self, scan: Scan) -> None:
-        self._origin = scan.table.origin
         if scan.n_rows:
             self._gather(scan)
         super().add(scan)
@@ -93,7 +90,7 @@ class Findings(Summary):
     @property
     def reading_notes(self) -> list[str]:
         """What reading the file left out or assumed."""
-        return (self._origin and self._origin.notes) or []
+        return self.best.table.origin.notes or []
 
     @property
     def evaluation(self) -> Evaluation | None:

@@ -164,9 +164,9 @@ class Column:
         spellings = cells.drop_nulls().unique()
         truths = list(map(self.truth, spellings))
         values = cells.replace_strict(spellings, truths, default=None, return_dtype=pl.Float64)
-        if None in truths:
-            values = values.fill_null(parse_numbers(table, cells)).fill_null(UNSEEN)
-        return values.set(cells.is_null(), None)
+        if None not in truths:
+            return values
+        return values.fill_null(parse_numbers(table, cells)).fill_null(UNSEEN).set(cells.is_null(), None)
 
     def truth(self, cell: str) -> float | None:
         """The value of one text cell of a boolean; None if it must be parsed as numbers are."""

@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
+from oddrow.runtime.plurals import counted
 from oddrow.tables.blocks import TextFile
 from oddrow.tables.dialect import bad_quotes, find_separator, first_rows, is_spaced
 from oddrow.tables.layout import LAYOUT_ROWS, find_layout
@@ -27,7 +28,7 @@ from oddrow.tables.numbers import assumed_mark
 from oddrow.tables.source import Part, Source, no_rows
 from oddrow.tables.strays import EMPTY_LINE, Earlier, announce, data_rows
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Rows, Table
-from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.terminal import quoted
 from oddrow.tables.text_table import TextTable
 from oddrow.tables.words import LABEL_HINTS, name_hint
 

@@ -13,12 +13,13 @@ import numpy as np
 import polars as pl
 
 from oddrow.runtime import progress
+from oddrow.runtime.plurals import counted
 from oddrow.tables.ambiguity import seen_convention
 from oddrow.tables.column import Column, unread
 from oddrow.tables.numbers import DECIMAL_MARK, is_complete, parse_numbers, stated_mark
 from oddrow.tables.schema import Unused
 from oddrow.tables.table import HEAD_ROWS, Table
-from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.terminal import quoted
 from oddrow.tables.times import (
     DATE_ORDER,
     DAY,

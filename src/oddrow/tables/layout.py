@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddrow.errors import OddrowError
-from oddrow.tables.terminal import counted, quoted
+from oddrow.runtime.plurals import counted
+from oddrow.tables.terminal import quoted
 from oddrow.tables.words import NO_VALUE, fold, looks_like_value
 
 LAYOUT_ROWS = 100

@@ -13,11 +13,13 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import first_not_finite, read_only
+from oddrow.runtime.plurals import counted
 from oddrow.tables.column import EPOCH, Column
 from oddrow.tables.frames import records_table
 from oddrow.tables.numbers import cast_plain
 from oddrow.tables.table import ArrayTable, Origin, Table
-from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.terminal import quoted
+from oddrow.tables.times import is_epoch_count
 from oddrow.tables.words import name_key
 from oddrow.tables.zones import time_zone
 
@@ -212,7 +214,7 @@ def _commas(column: Column, record: Mapping[str, Any]) -> bool:
 
 
 def _ordinary_time(cell: Any, zone: str) -> float | None:
-    if type(cell) in (int, float) and 1e8 <= cell < 1e13 and zone in ("", "UTC"):
+    if type(cell) in (int, float) and is_epoch_count(cell) and cell < 1e13 and zone in ("", "UTC"):
         return float(cell) if cell < 1e11 else cell / 1e3
     if type(cell) is datetime.date:
         cell = cell.isoformat()

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.runtime import progress
+from oddrow.runtime.plurals import counted
 from oddrow.tables.numbers import addends
 from oddrow.tables.subtotals import find_subtotals, may_have_subtotals
 from oddrow.tables.table import Origin
-from oddrow.tables.terminal import counted, quoted
+from oddrow.tables.terminal import quoted
 from oddrow.tables.words import NO_VALUE, fold, looks_like_value
 
 EMPTY_LINE, _REPEATED_HEADER, _SUBTOTAL = "empty line", "repeated header", "subtotal"

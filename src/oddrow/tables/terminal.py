@@ -15,7 +15,3 @@ def printable(text: str, width: int | None = None) -> str:
 def quoted(value: object) -> str:
     """A cell or a name as it appears in a message."""
     return f"'{printable(str(value), 60)}'"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

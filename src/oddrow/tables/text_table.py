@@ -67,7 +67,7 @@ class TextTable(Table):
 def _as_times(cells: pl.Series, seconds: pl.Series) -> pl.Series:
     """The cells as dates, times of day or moments, if all of them are of one kind."""
     n_zoned, undated = has_zone(cells).sum(), cells.str.contains(r"^\s*[0-9]{1,2}:")
-    is_rounded = (seconds.abs() > 2**32) & cells.str.contains(r":[0-9]+[.,]0*[1-9]")  # 9999-12-31 23:59:59.999999
+    is_rounded = cells.filter(seconds.abs() > 2**32).str.contains(r":[0-9]+[.,]0*[1-9]")  # 9999-12-31 23:59:59.999999
     if not is_complete(cells, seconds) or 0 < n_zoned < cells.count() or is_rounded.any():
         return cells
     moments = (seconds * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC" if n_zoned else None))
