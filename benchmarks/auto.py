@@ -10,7 +10,7 @@ from sklearn.ensemble import IsolationForest
 
 import oddrow
 from benchmarks import datasets, harness
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 
 
 def _with_wild_row(rows: np.ndarray) -> np.ndarray:

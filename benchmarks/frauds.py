@@ -10,7 +10,7 @@ import polars as pl
 
 import oddrow
 from benchmarks import harness
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 
 _ROWS, _PER_KIND, _SEEDS = 20_000, 12, 5
 _START, _HOUR, _DAY = 1_735_689_600, 3600, 86_400

@@ -20,7 +20,7 @@ import oddrow
 from benchmarks import datasets, harness
 from benchmarks.capped import peak_bytes
 from oddrow import cli
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 
 
 class Job(NamedTuple):

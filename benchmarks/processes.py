@@ -12,7 +12,7 @@ import polars as pl
 
 import oddrow
 from benchmarks import datasets, harness
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 
 ODDROW = [sys.executable, "-m", "oddrow.cli"]
 _COMPARED = 1000  # top rows that both sides print when their answers are compared

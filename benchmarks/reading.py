@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 
 from benchmarks import datasets, harness
-from oddrow.tables.reading import open_source, read_table
-from oddrow.tables.roles import fit_schema
-from oddrow.tables.writing import write_batches
+from oddrow.columns.roles import fit_schema
+from oddrow.tables.read.opening import open_source, read_table
+from oddrow.tables.write.output import write_batches
 
 
 def tables(n_rows: int) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from oddrow.cli.app import app
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 from tests.cli.running import run
 
 ROOT = Path(__file__).parents[1]

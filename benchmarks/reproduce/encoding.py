@@ -12,7 +12,7 @@ from benchmarks.reproduce import runs
 from benchmarks.reproduce.data import CLAIMS_FILE, CLAIMS_LABEL, Data
 from benchmarks.reproduce.markdown import Section, claim_of_each, spread, table
 from benchmarks.reproduce.published import IMPORTANCES
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 from oddrow.evaluation.curve import trace_curve
 
 DEMO_ROWS = 20_000

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oddrow import plot as plot
     from oddrow import spark as spark
+    from oddrow.api import Detector as Detector
+    from oddrow.api import DriftWarning as DriftWarning
+    from oddrow.api import load as load
+    from oddrow.api import scan as scan
     from oddrow.density.sweep import dbscan_sweep as dbscan_sweep
-    from oddrow.detector.api import Detector as Detector
-    from oddrow.detector.api import DriftWarning as DriftWarning
-    from oddrow.detector.api import load as load
-    from oddrow.detector.api import scan as scan
     from oddrow.errors import OddrowError as OddrowError
     from oddrow.estimators.dbscan import DBSCAN as DBSCAN
     from oddrow.estimators.isolation_forest import IsolationForest as IsolationForest
@@ -24,14 +24,14 @@ __version__ = "0.1.0"
 # Names load on first use: Numba, Polars and scikit-learn together take seconds to import.
 _HOMES = {
     "DBSCAN": "estimators.dbscan",
-    "Detector": "detector.api",
-    "DriftWarning": "detector.api",
+    "Detector": "api",
+    "DriftWarning": "api",
     "IsolationForest": "estimators.isolation_forest",
     "LocalOutlierFactor": "estimators.local_outlier_factor",
     "OddrowError": "errors",
     "dbscan_sweep": "density.sweep",
-    "load": "detector.api",
-    "scan": "detector.api",
+    "load": "api",
+    "scan": "api",
     "stability_study": "forest.stability",
     "threshold_for_tpr": "evaluation.thresholds",
     "to_onnx": "export.onnx_graph",

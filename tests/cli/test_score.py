@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import oddrow
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 from tests.cli.running import run
 from tests.detector.samples import PLANTED, payments
 

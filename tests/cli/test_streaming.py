@@ -12,9 +12,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddrow
-from oddrow.detector import streaming
+from oddrow.pipeline import streaming
 from oddrow.runtime.progress import Listener, listening
-from oddrow.tables.reading import open_source
+from oddrow.tables.read.opening import open_source
 from tests.cli.running import run
 from tests.detector.samples import fitted, payments
 
@@ -24,8 +24,8 @@ ROWS = 3000
 @contextlib.contextmanager
 def small_batches():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("oddrow.tables.blocks.BLOCK_BYTES", 2**14)
-        patch.setattr("oddrow.tables.parquet.BATCH_BYTES", 2**16)
+        patch.setattr("oddrow.tables.read.csv.blocks.BLOCK_BYTES", 2**14)
+        patch.setattr("oddrow.tables.read.parquet.BATCH_BYTES", 2**16)
         patch.setattr(streaming, "LOADED_BYTES", 0)
         patch.setattr(streaming, "training_rows", lambda row_bytes: 500)
         yield
@@ -193,7 +193,7 @@ def test_a_full_disk_leaves_nothing(capsys, options):
 @pytest.fixture
 def signal_halfway(monkeypatch):
     def arrange(number):
-        from oddrow.detector.summary import Summary
+        from oddrow.pipeline.summary import Summary
 
         def add(summary, scan, add=Summary.add):
             add(summary, scan)
@@ -223,8 +223,8 @@ def test_a_killed_run_leaves_the_old_output():
     script = """
 import os, signal
 from oddrow.cli import main
-from oddrow.detector.summary import Summary
-from oddrow.tables import blocks
+from oddrow.pipeline.summary import Summary
+from oddrow.tables.read.csv import blocks
 blocks.BLOCK_BYTES, add = 2**14, Summary.add
 Summary.add = lambda self, scan: os.kill(os.getpid(), signal.SIGKILL) if self.n_rows > 1500 else add(self, scan)
 main(["score", "forest.oddrow", "big.csv", "--out", "out.csv"])

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from oddrow.detector.fitted import fit_and_scan
-from oddrow.detector.flags import CutRequest
 from oddrow.detector.options import FitOptions
+from oddrow.detector.threshold import CutRequest
+from oddrow.pipeline.fit import fit_and_scan
 from oddrow.report.findings import Findings
-from oddrow.tables.reading import read_table
+from oddrow.tables.read.opening import read_table
 
 MARKUP = '</script><img src="missing.png" onerror="document.title=1">$x$ {{7*7}}'
 

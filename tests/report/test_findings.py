@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from oddrow.detector.fitted import scan_table
-from oddrow.detector.sampling import RowSample
 from oddrow.evaluation.metrics import evaluate
+from oddrow.pipeline.fit import scan_table
+from oddrow.pipeline.sampling import RowSample
 from oddrow.report.findings import MAX_LISTED, MIN_LISTED
-from oddrow.tables.reading import read_table
+from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned
 
 

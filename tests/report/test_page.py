@@ -5,12 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddrow.detector.fitted import fit_and_scan, scan_table
-from oddrow.detector.flags import CutRequest
 from oddrow.detector.options import FitOptions
+from oddrow.detector.threshold import CutRequest
+from oddrow.pipeline.fit import fit_and_scan, scan_table
 from oddrow.report.listing import Detail, build_listing
 from oddrow.report.page import MAX_BYTES, render_report
-from oddrow.tables.reading import read_table
+from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned
 
 

@@ -12,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddrow
-from oddrow.detector.demo_data import demo_transactions
+from oddrow.demo_data import demo_transactions
 from oddrow.spark import batches
 from tests.detector.samples import ADDED, PLANTED, fitted, payments
 
@@ -160,7 +160,7 @@ class TestLocalMode:
         table = cards()
         oddrow.spark.fit(uploaded(spark, table), **HISTORY)
         (training,) = seen
-        whole = training.layout.values(oddrow.tables.reading.read_table(table))
+        whole = training.layout.values(oddrow.tables.read.opening.read_table(table))
         places = {name: row for row, name in enumerate(table["transaction_id"])}
         rows = [places[name] for name in training.table.cells()["transaction_id"]]
         assert len(rows) < 500

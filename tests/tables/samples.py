@@ -8,9 +8,9 @@ import io
 import numpy as np
 import polars as pl
 
+from oddrow.columns.roles import fit_schema
 from oddrow.runtime import progress
-from oddrow.tables.reading import read_table
-from oddrow.tables.roles import fit_schema
+from oddrow.tables.read.opening import read_table
 from oddrow.tables.table import ReadOptions
 
 

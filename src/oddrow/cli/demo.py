@@ -20,8 +20,8 @@ def demo(as_json: Json = False) -> None:
 
     Writes the transactions, the scored rows and a report into ./oddrow-demo/.
     """
-    from oddrow.detector.demo_data import demo_transactions
-    from oddrow.tables.atomic import replacing
+    from oddrow.demo_data import demo_transactions
+    from oddrow.tables.write.atomic import replacing
 
     folder = _free_folder()
     transactions, ranked, report = (folder / name for name in _FILES)

@@ -41,10 +41,10 @@ def evaluate(
 
     No method sees the labels. Each flags by its own default rule, unless --top, --rate, --tpr or --threshold gives one.
     """
-    from oddrow.detector.comparison import Design, compare
-    from oddrow.detector.fitted import fit_prepared, prepare
+    from oddrow.pipeline.comparison import Design, compare
+    from oddrow.pipeline.fit import fit_prepared, prepare
     from oddrow.report.comparison_tables import OUTLOOK, comparison_tables, conditions
-    from oddrow.tables.reading import read_table
+    from oddrow.tables.read.opening import read_table
 
     if columns.label is None:
         raise OddrowError("evaluate needs known anomalies; name their column with --label")
@@ -78,7 +78,7 @@ def evaluate(
 
 def _options_by_method(columns: ColumnOptions, model: Contenders, cut: CutOptions) -> "list[FitOptions]":
     """Each method gets the settings that it takes. One that none of them takes is left in, to be refused."""
-    from oddrow.detector.methods import METHODS
+    from oddrow.methods.registry import METHODS
 
     names = list(dict.fromkeys(model.method or METHODS))
     if cut.threshold is not None and len(names) > 1:

@@ -22,9 +22,9 @@ from oddrow.cli.terminal import note, print_json
 from oddrow.errors import OddrowError
 
 if TYPE_CHECKING:
-    from oddrow.detector.fitted import Training
     from oddrow.detector.options import FitOptions
     from oddrow.detector.result import Scan
+    from oddrow.pipeline.fit import Training
     from oddrow.tables.table import Table
 
 _FORESTS = ("forest", "robust", "extended")
@@ -88,9 +88,9 @@ def explain(
     Rows are numbered as `oddrow scan` prints them: from 1, without the header and wholly empty lines. Give the options
     that you gave to `scan`. With --stability, --top N is how far down the ranking to go (default: 20).
     """
-    from oddrow.detector.streaming import prepare_source
     from oddrow.forest.explain import METHODS, check_method
-    from oddrow.tables.reading import open_source
+    from oddrow.pipeline.streaming import prepare_source
+    from oddrow.tables.read.opening import open_source
 
     if method.method in METHODS:
         raise OddrowError(f"{method.method} is a way to explain a forest; use --method forest --by {method.method}")
@@ -170,8 +170,8 @@ def _study_settings(study: StudyOptions, method: MethodOptions, top: int | None)
 
 def _scan_with_fitted(table: "Table", training: "Training", options: "FitOptions") -> "Scan":
     """Scan the table with the model that ``oddrow scan`` fits, which for a large file is fitted to a sample."""
-    from oddrow.detector.fitted import fit_prepared, scan_table
-    from oddrow.detector.flags import CutRequest
+    from oddrow.detector.threshold import CutRequest
+    from oddrow.pipeline.fit import fit_prepared, scan_table
 
     if training.table.is_whole:
         return fit_prepared(training, options)
@@ -180,9 +180,9 @@ def _scan_with_fitted(table: "Table", training: "Training", options: "FitOptions
 
 
 def _scan_with_saved(table: "Table", saved: SavedOptions, columns: FileOptions, cut: CutOptions) -> "Scan":
-    from oddrow.detector.fitted import scan_table
-    from oddrow.detector.model_file import load_model
-    from oddrow.tables.reading import read_table
+    from oddrow.detector.storage.model_file import load_model
+    from oddrow.pipeline.fit import scan_table
+    from oddrow.tables.read.opening import read_table
 
     assert saved.model
     history = None if saved.history is None else read_table(saved.history, columns.reading)

@@ -9,14 +9,14 @@ import numpy as np
 from oddrow.cli.terminal import print_table, say
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
-from oddrow.detector.methods import METHODS
 from oddrow.detector.result import Scan
-from oddrow.detector.textbook import ForestModel
-from oddrow.detector.wording import usual_range
 from oddrow.evaluation.wording import percent, score_text, typable
 from oddrow.forest.explain import blame_shares, explain
 from oddrow.forest.text import ForestText, RowPath
-from oddrow.tables.terminal import printable
+from oddrow.methods.classic.models import ForestModel
+from oddrow.methods.registry import METHODS
+from oddrow.reasons.wording import usual_range
+from oddrow.text.escaping import printable
 
 _WIDEST_CELL = 32
 _PART_NAMES = {"value": "{}", "rarity": "rarity({})", "hour": "hour({})", "weekday": "weekday({})"}

@@ -7,11 +7,11 @@ import numpy as np
 
 from oddrow.cli.explain_row import by_input_column
 from oddrow.cli.terminal import print_table, say
-from oddrow.detector.methods import METHODS
 from oddrow.detector.result import Scan
-from oddrow.detector.textbook import ForestModel
 from oddrow.forest.stability import SETTLED, Stability, stability_study
-from oddrow.tables.terminal import printable
+from oddrow.methods.classic.models import ForestModel
+from oddrow.methods.registry import METHODS
+from oddrow.text.escaping import printable
 
 
 @dataclass(frozen=True, eq=False)

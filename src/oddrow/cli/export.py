@@ -15,10 +15,10 @@ def export(
 
     The model must come from --method forest, robust or extended, on numbers, booleans and times alone.
     """
-    from oddrow.detector.model_file import load_model
+    from oddrow.detector.storage.model_file import load_model
     from oddrow.export.detector_graph import detector_to_onnx, input_columns
     from oddrow.export.onnx_graph import INPUT, OUTPUT
-    from oddrow.tables.atomic import replacing
+    from oddrow.tables.write.atomic import replacing
 
     check_outputs([model], [onnx])
     detector = load_model(model)

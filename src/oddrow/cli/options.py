@@ -11,8 +11,8 @@ from typer import Argument, Option
 from oddrow.errors import OddrowError
 
 if TYPE_CHECKING:
-    from oddrow.detector.flags import CutRequest
     from oddrow.detector.options import FitOptions
+    from oddrow.detector.threshold import CutRequest
     from oddrow.tables.table import ReadOptions
 
 _MOST_VALUES = 200
@@ -101,7 +101,7 @@ class CutOptions:
 
     @property
     def request(self) -> "CutRequest":
-        from oddrow.detector.flags import CutRequest
+        from oddrow.detector.threshold import CutRequest
 
         return CutRequest(**asdict(self))
 

@@ -14,10 +14,10 @@ from oddrow.cli.terminal import command_line, note, print_json
 from oddrow.errors import OddrowError
 
 if TYPE_CHECKING:
-    from oddrow.detector.flags import CutRequest
     from oddrow.detector.result import Scan
+    from oddrow.detector.threshold import CutRequest
     from oddrow.report.findings import Findings
-    from oddrow.tables.source import Source
+    from oddrow.tables.read.source import Source
 
 _SHOWN, _MOST_SHOWN_UNASKED = 10, 100
 _STANDARD_STREAM = "-"
@@ -37,7 +37,7 @@ class OutputOptions:
 
     def check(self, inputs: Sequence[str | Path | None], model: Path | None = None) -> None:
         """Refuse now whatever could not be written at the end."""
-        from oddrow.tables.writing import TABLE_ENDINGS, check_table_output
+        from oddrow.tables.write.output import TABLE_ENDINGS, check_table_output
 
         if self.show is not None and self.show < 0:
             raise OddrowError(f"--show must be 0 or more, not {self.show}")
@@ -52,7 +52,7 @@ class OutputOptions:
 
     def check_sources(self, *sources: "Source | None", model: Path | None = None) -> None:
         """Refuse what shows only once the inputs are open: one file of a folder as an output, or too many rows."""
-        from oddrow.tables.writing import check_table_output
+        from oddrow.tables.write.output import check_table_output
 
         check_outputs([path for source in sources if source for path in source.paths], [self.out, self.report, model])
         if sources[0] and self.out is not None and self.out.lower().endswith(".xlsx"):
@@ -63,8 +63,8 @@ class OutputOptions:
 
         ``scans`` are the batches of the source in order, each used once and let go. A loaded table is one batch.
         """
-        from oddrow.detector.summary import Summary
-        from oddrow.tables.writing import write_batches
+        from oddrow.pipeline.summary import Summary
+        from oddrow.tables.write.output import write_batches
 
         shown = min(cut.top or _SHOWN, _MOST_SHOWN_UNASKED) if self.show is None else self.show
         findings = None
@@ -83,7 +83,7 @@ class OutputOptions:
         else:
             write_batches(self.out, ((scan.table, scan.added_columns()) for scan in map(gathered, scans)), source.paths)
         if model:
-            from oddrow.detector.model_file import save_model
+            from oddrow.detector.storage.model_file import save_model
 
             save_model(summary.detector, model, source.paths)
         if findings:
@@ -113,7 +113,7 @@ class OutputOptions:
 
 def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[str | Path | None]) -> None:
     """Refuse an output that is an input, is another output, or has no folder to go in. None and - are skipped."""
-    from oddrow.tables.atomic import check_output
+    from oddrow.tables.write.atomic import check_output
 
     read, written = (
         [Path(path) for path in paths if path not in (None, _STANDARD_STREAM)] for paths in (inputs, outputs)

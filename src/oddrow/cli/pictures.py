@@ -21,7 +21,7 @@ Projection = Annotated[
 def write_plots(pictures: Mapping[str, Any], folder: Path, image_format: str) -> None:
     """Write each of the ``pictures`` (what an ``oddrow.plot`` function returned) under its name."""
     from oddrow.report.plots.style import render
-    from oddrow.tables.atomic import replacing
+    from oddrow.tables.write.atomic import replacing
 
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from oddrow.cli.terminal import note, print_table, say
-from oddrow.runtime.plurals import counted
-from oddrow.tables.terminal import printable
+from oddrow.text.escaping import printable
+from oddrow.text.plurals import counted
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from oddrow.detector.fitted import Training
+    from oddrow.columns.schema import Schema
     from oddrow.detector.result import Scan
-    from oddrow.detector.summary import Summary
-    from oddrow.tables.schema import Schema
+    from oddrow.pipeline.fit import Training
+    from oddrow.pipeline.summary import Summary
 
 _LISTED_CHARACTERS = 560  # of one role's names, in the summary
 _NARROW_CELL, _WIDE_CELL = 18, 40
@@ -49,7 +49,7 @@ def column_roles(schema: "Schema") -> list[dict[str, str]]:
 
 
 def _suggestions(training: "Training") -> Iterator[str]:
-    from oddrow.detector.labels import LOOKS_LIKE_LABEL
+    from oddrow.columns.labels import LOOKS_LIKE_LABEL
 
     table, schema = training.table, training.layout.schema
     answers = [column.name for column in schema.unused if column.why == LOOKS_LIKE_LABEL]
@@ -58,7 +58,7 @@ def _suggestions(training: "Training") -> Iterator[str]:
     entities = [column.name for column in schema.unused if column.role == "entity"]
     times = [column.name for column in schema.columns if column.role == "time" and column.clock != "time"]
     if entities and times and not training.layout.history:
-        from oddrow.tables.special import entity_keys
+        from oddrow.columns.special import entity_keys
 
         fullest = min(entities, key=lambda name: entity_keys(table, name).null_count()) if entities[1:] else entities[0]
         yield f"To use each row's history too, add: {shlex.join(['--entity', fullest, '--time', times[0]])}"
@@ -81,8 +81,8 @@ def headline(scan: "Summary") -> str:
 
 
 def print_scan(scan: "Summary", tpr: float | None) -> None:
-    from oddrow.detector.methods import METHODS
     from oddrow.evaluation.wording import describe, typable
+    from oddrow.methods.registry import METHODS
 
     detector = scan.detector
     settings = "".join(f", {name.replace('_', ' ')} {value}" for name, value in detector.settings)

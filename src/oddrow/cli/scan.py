@@ -22,8 +22,8 @@ def scan(
     Without --top, --rate, --tpr or --threshold, it flags rows that stand clear of the rest; lof flags scores above
     1.5, and dbscan flags noise.
     """
-    from oddrow.detector.streaming import fit_and_stream, prepare_source
-    from oddrow.tables.reading import open_source
+    from oddrow.pipeline.streaming import fit_and_stream, prepare_source
+    from oddrow.tables.read.opening import open_source
 
     options = fit_options(columns, model, cut)
     output.check([file], save)

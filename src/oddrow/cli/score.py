@@ -24,10 +24,10 @@ def score(
     Columns are matched by name. Rows are flagged by the model's own threshold, unless --top, --rate, --tpr or
     --threshold sets one for this file.
     """
-    from oddrow.detector.labels import LabelColumn
-    from oddrow.detector.model_file import load_model
-    from oddrow.detector.streaming import score_source
-    from oddrow.tables.reading import open_source
+    from oddrow.columns.labels import LabelColumn
+    from oddrow.detector.storage.model_file import load_model
+    from oddrow.pipeline.streaming import score_source
+    from oddrow.tables.read.opening import open_source
 
     request = cut.request
     output.check([model, file, history])

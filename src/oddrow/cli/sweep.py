@@ -37,9 +37,9 @@ def sweep(
     import numpy as np
 
     from oddrow.density.sweep import dbscan_sweep
-    from oddrow.detector.fitted import prepare
-    from oddrow.detector.methods import scaled_features
-    from oddrow.tables.reading import read_table
+    from oddrow.methods.registry import scaled_features
+    from oddrow.pipeline.fit import prepare
+    from oddrow.tables.read.opening import read_table
 
     radii, sizes = number_list("--eps", eps, float), number_list("--min-samples", min_samples, int)
     options = fit_options(columns, MethodOptions("dbscan", metric=metric, scale=scale))

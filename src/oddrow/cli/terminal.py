@@ -16,7 +16,7 @@ from time import monotonic
 from typing import Any, TextIO
 
 from oddrow.runtime.progress import Listener
-from oddrow.tables.terminal import printable
+from oddrow.text.escaping import printable
 
 _GAP = "  "
 _NARROWEST_WRAPPED = 24

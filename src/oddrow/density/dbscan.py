@@ -23,6 +23,8 @@ from oddrow.runtime.jit import kernel
 
 @dataclass(frozen=True, eq=False)
 class DbscanModel(DensityModel):
+    TAG = "dbscan/1"
+
     eps: float
     min_samples: int
     weights: np.ndarray

@@ -28,6 +28,8 @@ UNLIKE_CONSTANT_ROWS = 1e9  # the score of a new row when all training rows were
 class LofModel(DensityModel):
     """The arrays have a row for each value of k and a column for each training row."""
 
+    TAG = "lof/1"
+
     ks: tuple[int, ...]
     k_distances: np.ndarray
     mean_reaches: np.ndarray  # the reciprocal of the local reachability density

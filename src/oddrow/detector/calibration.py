@@ -21,6 +21,8 @@ _LANES = 16
 class Calibration:
     """``p_values[i]`` holds for scores above ``scores[i - 1]`` up to ``scores[i]``; the last, for any higher score."""
 
+    TAG = "calibration/1"
+
     scores: np.ndarray
     p_values: np.ndarray
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddrow.detector.wording import usual_range
-from oddrow.tables.words import name_key
+from oddrow.reasons.wording import usual_range
+from oddrow.tables.cells.words import name_key
 
 if TYPE_CHECKING:
     from oddrow.detector.fitted import FittedDetector

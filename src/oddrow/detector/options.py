@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
-from oddrow.detector.flags import CutRequest
-from oddrow.detector.methods import METHODS
-from oddrow.detector.scaling import SCALES
+from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
+from oddrow.methods.classic.scales import SCALES
+from oddrow.methods.registry import METHODS
 
 _Rule = tuple[Callable[[Any], bool], str]
 

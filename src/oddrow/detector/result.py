@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.detector.explanation import Explanation
-from oddrow.detector.flags import Cut, CutRequest
+from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.tables.table import Table
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from decimal import ROUND_FLOOR, Context
 
 from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.operating_point import CONFIDENCE, OperatingPoint
-from oddrow.runtime.plurals import counted
+from oddrow.text.plurals import counted
 
 
 def percent(share: float) -> str:

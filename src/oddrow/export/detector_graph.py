@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from oddrow.detector.fitted import FittedDetector
-from oddrow.detector.textbook import ForestModel
 from oddrow.errors import OddrowError
 from oddrow.export.onnx_graph import INPUT, Graph
-from oddrow.tables.encoder import Encoder
-from oddrow.tables.times import DAY, weekday
+from oddrow.methods.classic.encoder import Encoder
+from oddrow.methods.classic.models import ForestModel
+from oddrow.tables.cells.times import DAY, weekday
 
 _MOST_NAMED = 5
 

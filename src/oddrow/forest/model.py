@@ -44,6 +44,8 @@ def height_limit(sample_size: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    TAG = "forest/1"
+
     scaling: Scaling
     reference: np.ndarray  # a scaled sample of the training rows, which explanations compare a row with
     sample_size: int

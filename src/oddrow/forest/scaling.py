@@ -30,6 +30,8 @@ _LOW_BITS = 2**11 - 1  # without these, any 64-bit integer is exact in float64
 class Scaling:
     """A scaled value is ``float32(clip((x - center) * factor))``."""
 
+    TAG = "forest-scaling/1"
+
     center: np.ndarray
     factor: np.ndarray
 

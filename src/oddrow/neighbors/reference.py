@@ -32,6 +32,8 @@ _MOST_STEPS = 2**16 - 1
 class References:
     """A row of features ``f`` lies at ``f * weights - (f @ onto.T) @ back - corner``, in steps."""
 
+    TAG = "references/1"
+
     weights: np.ndarray  # (features,)
     onto: np.ndarray  # (axes, features)
     back: np.ndarray  # (axes, features)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.detector.comparison import Comparison, MethodResult
 from oddrow.evaluation.operating_point import OperatingPoint
 from oddrow.evaluation.wording import outlook, percent, typable
+from oddrow.pipeline.comparison import Comparison, MethodResult
 
 OUTLOOK = "On new rows"  # the one column of words
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.detector.result import Scan
-from oddrow.detector.sampling import RowSample
-from oddrow.detector.summary import Summary
 from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.score_counts import ScoreCounts, count_scores
-from oddrow.tables.source import compact
+from oddrow.pipeline.sampling import RowSample
+from oddrow.pipeline.summary import Summary
+from oddrow.tables.read.source import compact
 
 MAX_LISTED = 1000
 MIN_LISTED = 20  # the top of the ranking is shown even when nothing is flagged

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddrow.report.findings import Findings
-from oddrow.tables.terminal import printable
-from oddrow.tables.words import name_key
+from oddrow.tables.cells.words import name_key
+from oddrow.text.escaping import printable
 
 _MAX_TELLING = 3
 _NAME_LIKE = 50  # a category with this many values, such as a merchant, helps to tell rows apart

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from oddrow import __version__
-from oddrow.detector.methods import METHODS
 from oddrow.evaluation.wording import outlook, percent, score_text, typable
+from oddrow.methods.registry import METHODS
 from oddrow.report.comparison_tables import comparison_tables, conditions
 from oddrow.report.findings import Findings
 from oddrow.report.listing import Detail, build_listing, leading_reasons
@@ -19,13 +19,13 @@ from oddrow.report.plots.timeline import draw_timeline
 from oddrow.report.rates import breakdowns, timelines
 from oddrow.report.scan_plots import comparison_curves, curve_plots, projected, score_plots
 from oddrow.report.treatments import treatments
-from oddrow.tables.atomic import replacing
-from oddrow.tables.terminal import printable
+from oddrow.tables.write.atomic import replacing
+from oddrow.text.escaping import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from oddrow.detector.comparison import Comparison
+    from oddrow.pipeline.comparison import Comparison
 
 MAX_BYTES = 3_000_000
 # The first of these under which the page fits is used. The last fits whatever the cells hold.

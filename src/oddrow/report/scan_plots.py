@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from oddrow.detector.fitted import Settings
-from oddrow.detector.scaling import fit_scales
 from oddrow.evaluation.curve import Curve
+from oddrow.methods.classic.encoder import fit_encoder
+from oddrow.methods.classic.scales import fit_scales
 from oddrow.report.findings import Findings
 from oddrow.report.plots import blame, curves, histograms, plane
 from oddrow.report.plots.style import Panels, new_panels
 from oddrow.report.plots.timeline import draw_timeline
 from oddrow.report.projection import fit_projection
 from oddrow.report.rates import timelines
-from oddrow.tables.encoder import fit_encoder
 
 if TYPE_CHECKING:
-    from oddrow.detector.comparison import Comparison
+    from oddrow.pipeline.comparison import Comparison
 
 Pictures = dict[str, Axes | Panels]
 

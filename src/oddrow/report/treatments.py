@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oddrow.tables.schema import Schema
+from oddrow.columns.schema import Schema
 
 _MAX_LINES = 60
 

@@ -12,11 +12,11 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from oddrow.detector.layout import EntityHistory
+from oddrow.columns.layout import EntityHistory
+from oddrow.columns.special import entity_keys
 from oddrow.errors import OddrowError
 from oddrow.runtime.threads import limit_threads
-from oddrow.tables.reading import read_table
-from oddrow.tables.special import entity_keys
+from oddrow.tables.read.opening import read_table
 from oddrow.tables.table import ReadOptions, Table
 
 _ENTITY, _POSITION = "entity", "position"

@@ -8,14 +8,15 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, functions, types
 
-from oddrow.detector.api import Detector
-from oddrow.detector.fitted import FittedDetector, Training, fit_prepared, prepare, scan_table
-from oddrow.detector.flags import CutRequest
-from oddrow.detector.labels import read_labels
-from oddrow.detector.layout import Layout, fit_layout
-from oddrow.detector.sampling import training_rows
+from oddrow.api import Detector
+from oddrow.columns.labels import read_labels
+from oddrow.columns.layout import Layout, fit_layout
+from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
 from oddrow.evaluation.thresholds import ONE_KIND_OF_LABEL, anomalies_for_tpr
+from oddrow.pipeline.fit import Training, fit_prepared, prepare, scan_table
+from oddrow.pipeline.sampling import training_rows
 from oddrow.runtime.threads import limit_threads
 from oddrow.spark.batches import Columns, by_position, map_batches, row_hash
 from oddrow.spark.scoring import used_columns

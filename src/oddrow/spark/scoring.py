@@ -2,8 +2,9 @@
 
 from pyspark.sql import DataFrame, types
 
-from oddrow.detector.api import Detector
-from oddrow.detector.fitted import FittedDetector, scan_table
+from oddrow.api import Detector
+from oddrow.detector.fitted import FittedDetector
+from oddrow.pipeline.fit import scan_table
 from oddrow.spark.batches import Columns, by_position, map_batches
 
 _ADDED = {

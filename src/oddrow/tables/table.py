@@ -12,9 +12,9 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import transposed
+from oddrow.tables.cells.words import name_key
 from oddrow.tables.limits import check_width
-from oddrow.tables.terminal import quoted
-from oddrow.tables.words import name_key
+from oddrow.text.escaping import quoted
 
 HEAD_ROWS = 1000
 Rows = Sequence[int] | np.ndarray

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.progress import listener
-from oddrow.tables.terminal import printable
+from oddrow.text.escaping import printable
 
 # This red and blue differ under every common colour blindness. Position or marker tells them apart in grey.
 RED, BLUE = "#c9371f", "#3f7fbf"

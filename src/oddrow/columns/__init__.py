@@ -1,0 +1,1 @@
+"""What each column is, and the matrix of values that a method sees."""

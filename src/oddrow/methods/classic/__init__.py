@@ -1,0 +1,1 @@
+"""The published algorithms as methods: the forests, LOF and DBSCAN."""

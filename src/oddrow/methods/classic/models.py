@@ -1,0 +1,121 @@
+"""The published algorithms as detector models: the plain encoder in front of a forest, LOF or DBSCAN."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oddrow.density.dbscan import DbscanModel, dbscan_scores
+from oddrow.density.lof import LofModel, lof_scores
+from oddrow.detector.explanation import Explanation
+from oddrow.errors import OddrowError
+from oddrow.forest.model import Forest
+from oddrow.forest.score import anomaly_score
+from oddrow.methods.classic.encoder import Encoder
+from oddrow.methods.classic.reasons import textbook_reasons
+from oddrow.methods.classic.scales import ColumnScales
+
+
+@dataclass(frozen=True, eq=False)
+class TextbookModel:
+    """What the forests, LOF and DBSCAN share.
+
+    None of them can tell that a cell is of a kind that training never had: it is filled in, or its column was left out
+    as constant. A row with such a cell scores at least ``novelty_score``, which is flagged by default.
+    """
+
+    encoder: Encoder
+    open_ended: np.ndarray  # per column: training had one-off categories, so a new one is rare but no surprise
+    novelty_score: float
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.open_ended)
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        """The finite matrix that the algorithm sees."""
+        return self.encoder.features(values)
+
+    def novelties(self, values: np.ndarray) -> np.ndarray:
+        novel = self.encoder.novelties(values)
+        return novel & (~self.open_ended | np.isnan(values)) if self.open_ended.any() else novel
+
+    def score(self, values: np.ndarray) -> np.ndarray:
+        scores = self._score(self.features(values))
+        if (novel := self.novelties(values)).any():
+            np.maximum(scores, self.novelty_score, out=scores, where=novel.any(axis=1))
+        return scores
+
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        return self._by_column(values, self._blame(self.features(values)))
+
+    def reasons(self, rows: Explanation) -> tuple[np.ndarray, list[str]]:
+        by_feature = self._blame(self.features(rows.values))
+        return textbook_reasons(rows, self.encoder, by_feature, self._by_column(rows.values, by_feature))
+
+    def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
+        return *rows.detector.profile.usual(column), None
+
+    def check(self) -> None:
+        if self.open_ended.ndim != 1 or self.open_ended.dtype != bool or not np.isfinite(self.novelty_score):
+            raise OddrowError("the rule for new kinds of cell is malformed")
+        self.encoder.check(self.n_columns)
+        if self._widths() != {len(self.encoder.sources)}:
+            raise OddrowError("the encoder and the model differ in their number of features")
+
+    def _by_column(self, values: np.ndarray, by_feature: np.ndarray) -> np.ndarray:
+        varied = (self.encoder.lows < self.encoder.highs) | self.encoder.was_empty
+        blame = self.encoder.to_columns(by_feature) * varied
+        if (novel := self.novelties(values)).any():  # enough alone to flag a row, so it outweighs the rest together
+            blame += novel * (1 + 2 * np.abs(blame).sum(axis=1, keepdims=True))
+        return blame
+
+    def _score(self, features: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _blame(self, features: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _widths(self) -> set[int]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class ForestModel(TextbookModel):
+    TAG = "forest-method/1"
+
+    forest: Forest
+
+    def _score(self, features: np.ndarray) -> np.ndarray:
+        return anomaly_score(self.forest, features)
+
+    def _blame(self, features: np.ndarray) -> np.ndarray:
+        from oddrow.forest.explain import explain
+
+        return explain(self.forest, features)
+
+    def _widths(self) -> set[int]:
+        return {self.forest.n_columns}
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceModel(TextbookModel):
+    TAG = "distance-method/1"
+
+    scales: ColumnScales
+    density: LofModel | DbscanModel
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        return self.scales.apply(super().features(values))
+
+    def _score(self, features: np.ndarray) -> np.ndarray:
+        scores: Any = lof_scores if isinstance(self.density, LofModel) else dbscan_scores
+        return scores(self.density, features)
+
+    def _blame(self, features: np.ndarray) -> np.ndarray:
+        from oddrow.density.explain import distance_shares
+
+        return distance_shares(self.density, features)
+
+    def _widths(self) -> set[int]:
+        return {len(self.scales.units), self.density.n_columns}

@@ -1,0 +1,101 @@
+"""What is printed about a scan, gathered from its batches in bounded memory. A loaded table is one batch."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.result import Scan
+from oddrow.detector.threshold import Cut
+from oddrow.evaluation.curve import Curve
+from oddrow.evaluation.metrics import Confusion, Evaluation, confusion, judge
+from oddrow.evaluation.score_counts import ScoreCounts, count_scores
+from oddrow.pipeline.sampling import RowSample
+from oddrow.tables.read.source import compact
+from oddrow.tables.table import Table
+
+_DRIFT_ROWS = 512
+
+
+class LabelTally:
+    """Scores and flags counted against the labels, for the rows that have one."""
+
+    def __init__(self) -> None:
+        self.counts: ScoreCounts | None = None
+        self.confusion = Confusion(0, 0, 0, 0)
+
+    def add(self, scan: Scan) -> None:
+        if scan.known is not None and (has_label := scan.known >= 0).any():
+            is_anomaly = scan.known[has_label] == 1
+            counts = count_scores(scan.scores[has_label], is_anomaly)
+            self.counts = counts + self.counts if self.counts else counts
+            self.confusion += confusion(is_anomaly, scan.is_anomaly[has_label])
+
+    @property
+    def curve(self) -> Curve | None:
+        """None unless the labels hold both anomalies and normal rows."""
+        return Curve.from_counts(self.counts) if self.counts and self.counts.has_both_labels else None
+
+    def evaluation(self, tpr: float | None) -> Evaluation | None:
+        """None unless the labels hold both anomalies and normal rows."""
+        return judge(curve, self.confusion, tpr=tpr) if (curve := self.curve) else None
+
+
+class Summary:
+    """Totals of the scans that are added in file order. ``best`` holds at least their ``shown`` highest rows."""
+
+    best: Scan
+    _sample: RowSample
+
+    def __init__(self, shown: int) -> None:
+        self.shown = shown
+        self.n_rows = self.n_flagged = 0
+        self.labels = LabelTally()
+
+    @property
+    def detector(self) -> FittedDetector:
+        return self.best.detector
+
+    @property
+    def cut(self) -> Cut:
+        return self.best.cut
+
+    def add(self, scan: Scan) -> None:
+        if not self.n_rows:
+            self.best = scan if scan.table.is_whole else _highest([scan], self.shown)
+            self._sample = RowSample(scan.values.shape[1], _DRIFT_ROWS)
+        elif self.shown and (self.best.n_rows < self.shown or scan.scores.max() > self.best.scores.min()):
+            self.best = _highest([self.best, scan], self.shown)
+        if not scan.is_training:
+            self._sample.offer(scan.values, np.arange(scan.n_rows))
+        self.labels.add(scan)
+        self.n_rows += scan.n_rows
+        self.n_flagged += scan.n_flagged
+
+    def drift(self) -> list[str]:
+        """One sentence for each column that is far from what it was in training."""
+        return self.detector.profile.drift(self.detector.schema, self._sample.values)
+
+
+def _highest(scans: list[Scan], count: int) -> Scan:
+    """One scan of the ``count`` highest rows of these, still in file order so that ties rank as in the whole."""
+    candidates = [np.sort(scan.ranked(count)) for scan in scans]
+    scores = np.concatenate([scan.scores[rows] for scan, rows in zip(scans, candidates, strict=True)])
+    is_kept = np.argsort(np.argsort(-scores, kind="stable")) < count
+    kept = np.split(is_kept, np.cumsum(list(map(len, candidates)))[:-1])
+    return _joined([(scan, rows[keep]) for scan, rows, keep in zip(scans, candidates, kept, strict=True)])
+
+
+def _joined(parts: list[tuple[Scan, np.ndarray]]) -> Scan:
+    first = parts[0][0]
+    cells = compact(pl.concat([scan.table.cells(rows) for scan, rows in parts]))
+    numbers = np.array([scan.table.row_numbers[row] for scan, rows in parts for row in rows], np.int64)
+    labels = [scan.known[rows] for scan, rows in parts if scan.known is not None]
+    return replace(
+        first,
+        table=Table(cells, first.table.origin, row_numbers=numbers),
+        values=np.concatenate([scan.values[rows] for scan, rows in parts]),
+        scores=np.concatenate([scan.scores[rows] for scan, rows in parts]),
+        known=np.concatenate(labels) if labels else None,
+    )

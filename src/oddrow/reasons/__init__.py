@@ -1,0 +1,1 @@
+"""Why a row is odd: as a record, and in words."""

@@ -1,0 +1,94 @@
+"""Cells with two readings, such as 1.234 and 01/02/2024, and the evidence that picks one.
+
+A cell with one reading is read that way wherever it stands. Only the others depend on the rest of the file.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddrow.errors import OddrowError
+from oddrow.tables.cells.words import looks_like_value
+from oddrow.tables.table import HEAD_ROWS, Table
+from oddrow.text.escaping import quoted
+
+
+@dataclass(frozen=True)
+class Dilemma:
+    """Two conventions for writing one kind of value."""
+
+    conventions: tuple[str, str]
+    read: Callable[[pl.Series], tuple[np.ndarray, np.ndarray]]  # text by each convention, NaN where it does not fit
+    telling: str  # a pattern that every cell which shows its convention matches
+    question: str
+
+    def reads(self, cells: list[str]) -> np.ndarray:
+        """Which of the cells have a reading."""
+        return ~np.isnan(np.fmin(*self.read(pl.Series(cells, dtype=pl.String))))
+
+    def votes(self, first: np.ndarray, second: np.ndarray) -> set[str]:
+        """The conventions that some cell can only be read by."""
+        only = (~np.isnan(first) & np.isnan(second), np.isnan(first) & ~np.isnan(second))
+        return {convention for convention, cells in zip(self.conventions, only, strict=True) if cells.any()}
+
+
+def head_votes(table: Table, dilemma: Dilemma) -> set[str]:
+    """The conventions that the file's first rows show, in columns that hold this kind of value."""
+    origin, key = table.origin, (dilemma.question, "")
+    if key not in origin.settled:
+        head = (table.frame if origin.head is None else origin.head).select(pl.col(pl.String))
+        head = head.head(min(HEAD_ROWS, 20 + 5 * HEAD_ROWS // max(1, head.width)))
+        filled = ([cell for cell in column if cell] for column in head.to_dict(as_series=False).values())
+        cells = pl.Series([cell for column in filled if _mostly_values(column[:3]) for cell in column], dtype=pl.String)
+        cells = cells.filter(cells.str.contains(dilemma.telling))
+        origin.settled[key] = dilemma.votes(*dilemma.read(cells)) if len(cells) else set()
+    return origin.settled[key]
+
+
+def _mostly_values(cells: list[str]) -> bool:
+    return 2 * sum(map(looks_like_value, cells)) > len(cells)
+
+
+def only(votes: set[str]) -> str:
+    """The convention, if the votes agree on one."""
+    return next(iter(votes)) if len(votes) == 1 else ""
+
+
+def seen_convention(table: Table, name: str, dilemma: Dilemma) -> str:
+    """The convention that reading a column has shown it to follow, if any."""
+    return only(table.origin.settled.get((dilemma.question, name), set()))
+
+
+def read_cells(
+    table: Table, text: pl.Series, rows: np.ndarray, dilemma: Dilemma, given: str, fallback: Callable[[], str]
+) -> np.ndarray:
+    """The values of some rows of a column, NaN where unreadable.
+
+    Ambiguous cells follow the ``given`` convention, else the rest of their column, else the ``fallback``.
+    """
+    cells = text.gather(rows)
+    spellings = cells.unique()
+    first, second = dilemma.read(spellings)
+    votes = table.origin.settled.setdefault((dilemma.question, text.name), set())
+    votes |= dilemma.votes(first, second)
+    values = np.where(np.isnan(first), second, first)
+    if (ambiguous := (first != second) & ~np.isnan(first) & ~np.isnan(second)).any():
+        if not given and not votes:
+            votes |= _look_ahead(table, text.name, dilemma)
+        if not (convention := given or (only(votes) if votes else fallback())):
+            row = int(rows[cells.is_in(spellings.filter(ambiguous).implode()).arg_true()[0]])
+            raise OddrowError(f"{table.where(text.name, row)}: {quoted(text[row])} {dilemma.question}")
+        if convention == dilemma.conventions[1]:
+            values = np.where(ambiguous, second, values)
+    return cells.replace_strict(spellings, pl.Series(values), return_dtype=pl.Float64).to_numpy()
+
+
+def _look_ahead(table: Table, name: str, dilemma: Dilemma) -> set[str]:
+    """The votes of the first part of the file that has any. The file is searched once, not once a batch."""
+    key = (f"looked ahead: {dilemma.question}", name)
+    if key not in table.origin.settled:
+        votes = (dilemma.votes(*dilemma.read(part[name].cast(pl.String).unique())) for part in table.whole_file())
+        table.origin.settled[key] = next(filter(None, votes), set())
+    return table.origin.settled[key]

@@ -1,0 +1,1 @@
+"""Wording that every layer needs: escaping, plurals and number formats."""
