@@ -29,10 +29,17 @@ class ReadOptions:
     sheet: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    header_line: int | None = None  # of the file or the sheet, from 1
+    no_header: bool = False
+    keep_all_rows: bool = False  # below the header, even totals and notes
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise OddrowError(f"the decimal mark must be . or , and not {quoted(self.decimal)}")
+        if self.header_line is not None and self.no_header:
+            raise OddrowError("give either --header-line or --no-header, not both")
+        if self.header_line is not None and self.header_line < 1:
+            raise OddrowError(f"the header's line is counted from 1, so it cannot be {self.header_line}")
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
