@@ -34,8 +34,8 @@ class LabelledSet:
     def matrix(self) -> np.ndarray:
         """For the peers, which take only numbers: text as its alphabetical rank, and the median in each gap."""
         numbers = self.table.with_columns(pl.col(pl.String).rank("dense")).select(pl.all().to_physical().cast(float))
-        finite = numbers.select(pl.when(pl.all().is_finite()).then(pl.all()))
-        return finite.fill_null(pl.all().median()).fill_null(0).to_numpy(order="c")
+        cells = np.ma.masked_invalid(numbers.to_numpy(order="c"))
+        return np.where(cells.mask, np.ma.median(cells, axis=0).filled(0), cells.data)
 
     def known(self, n_anomalies: int, n_normal: int) -> np.ndarray | None:
         """So many rows of each kind from the first half, if it has them."""
