@@ -5,10 +5,12 @@ import weakref
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from oddrow import OddrowError
-from oddrow.runtime import progress
-from oddrow.runtime.threads import limit_threads, run_chunks, thread_count
+from oddrow.runtime import progress, threads
+from oddrow.runtime.limits import core_count
+from oddrow.runtime.threads import in_background, limit_threads, run_chunks, thread_count
 
 
 @pytest.mark.parametrize(("total", "multiple"), [(0, 1), (1, 1), (5, 64), (1000, 1), (100_003, 64)])
@@ -33,11 +35,44 @@ def test_one_thread_means_the_callers():
 
 def test_n_jobs_counts_as_in_joblib():
     cores = thread_count()
-    for n_jobs, expected in [(-1, cores), (-2, max(1, cores - 1)), (-999, 1), (999, cores)]:
+    for n_jobs, expected in [(-1, cores), (-2, max(1, cores - 1)), (-999, 1), (999, core_count())]:
         with limit_threads(n_jobs):
             assert thread_count() == expected
     with pytest.raises(OddrowError, match="n_jobs"), limit_threads(0):
         pass
+
+
+@pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
+def test_the_environment_sets_the_default_and_n_jobs_overrules_it(name, monkeypatch):
+    monkeypatch.setenv(name, "1")
+    assert thread_count() == 1
+    with limit_threads(999):
+        assert thread_count() == core_count()
+
+
+def test_a_threadpool_limits_block_is_obeyed():
+    import sklearn.ensemble  # noqa: F401  NumPy's BLAS cannot be set on every system, and OpenMP can
+
+    before = thread_count()
+    with threadpool_limits(1):
+        assert thread_count() == 1
+    with threads.one_blas_thread():
+        assert thread_count() == before
+
+
+@pytest.mark.parametrize("can_start", [True, False])
+def test_work_is_done_even_where_no_thread_can_start(can_start, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    if not can_start:
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        monkeypatch.setattr(threads, "_pool", threads._Pool)
+    visits = np.zeros(50)
+    run_chunks(lambda start, stop: visits[start:stop].fill(1), 50, item_ns=1e7)
+    assert visits.all()
+    assert in_background(divmod, 7, 2).result() == (3, 1)
+    assert isinstance(in_background(divmod, 7, 0).exception(), ZeroDivisionError)
 
 
 def test_calls_may_nest():

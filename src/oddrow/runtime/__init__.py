@@ -1,1 +1,1 @@
-"""What every kernel stands on: compilation, vectors, threads, progress and the array boundary."""
+"""What every kernel stands on: compilation and its cache, vectors, threads, progress and the array boundary."""

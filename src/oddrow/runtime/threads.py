@@ -8,37 +8,79 @@ import contextlib
 import functools
 import math
 import os
+import queue
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import ContextVar
 from numbers import Integral
 from typing import Any
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import progress
+from oddrow.runtime.limits import core_count, environment_limit
 
 _INLINE_NS = 250_000  # less work than this is done before a second thread would be awake
 _FIRST_CHUNK_NS = 2_000_000
 _LONGEST_CHUNK_NS = 40_000_000
+_MOST_BLAS_THREADS = 64  # NumPy's OpenBLAS is built for no more, so this many is not a user's limit
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
-@functools.cache
-def _core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Start a call on a thread of its own. Unlike an executor, this still works after the main thread has ended."""
+    future: Future[Any] = Future()
+    if not _started(_fulfil, future, function, *arguments):
+        _fulfil(future, function, *arguments)
+    return future
 
 
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_core_count(), thread_name_prefix="oddrow")
+def _started(function: Callable[..., Any], *arguments: Any) -> bool:
+    try:
+        threading.Thread(target=function, args=arguments, name="oddrow", daemon=True).start()
+    except RuntimeError:  # Python is shutting down, or the system allows no more threads
+        return False
+    return True
+
+
+def _fulfil(future: Future[Any], function: Callable[..., Any], *arguments: Any) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+
+class _Pool:
+    """Threads that wait for work. A call may never be taken up, so whoever submits it must be ready to cancel it."""
+
+    def __init__(self) -> None:
+        self.calls: queue.SimpleQueue[tuple[Future[Any], Callable[[], None]]] = queue.SimpleQueue()
+        self.size = 0
+
+    def submit(self, function: Callable[[], None], copies: int) -> list[Future[Any]]:
+        while self.size < copies and _started(self._serve):
+            self.size += 1
+        futures: list[Future[Any]] = [Future() for _ in range(min(copies, self.size))]
+        for future in futures:
+            self.calls.put((future, function))
+        return futures
+
+    def _serve(self) -> None:
+        with limit_threads(1):  # work that nests must not multiply the threads that its caller was allowed
+            while True:
+                _fulfil(*self.calls.get())
+
+
+_pool = functools.cache(_Pool)
 
 
 def _forget_threads() -> None:
     _pool.cache_clear()
-    _blas.cache_clear()
+    _blas_lock.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):
@@ -47,7 +89,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def limit_threads(n_jobs: int | None) -> Iterator[None]:
-    """Use ``n_jobs`` threads in this block. As in joblib, -1 is every core and -2 all but one; None changes nothing."""
+    """Use ``n_jobs`` threads in this block. -1 is all that are allowed and -2 all but one; None changes nothing."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise OddrowError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
     token = _thread_limit.set(_thread_limit.get() if n_jobs is None else n_jobs)
@@ -60,22 +102,42 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For a few small matrix products. BLAS's own threads spin long after one, on the cores that kernels need."""
-    lock, libraries = _blas()
-    with lock, libraries.limit(limits=1):  # the limit is the whole process's, so blocks must not interleave
+    # The limit is the whole process's, so blocks must not interleave, nor kernels take it for the user's.
+    with _blas_lock(), limit_threads(thread_count()), _libraries().limit(limits=1, user_api="blas"):
         yield
 
 
+_blas_lock = functools.cache(threading.RLock)
+
+
+def _libraries() -> Any:
+    return _loaded_libraries("sklearn.base" in sys.modules)
+
+
 @functools.cache
-def _blas() -> tuple[Any, Any]:
+def _loaded_libraries(with_openmp: bool) -> Any:
+    """Finding them takes milliseconds, so it is done again only once scikit-learn has brought OpenMP."""
     from threadpoolctl import ThreadpoolController
 
-    return threading.RLock(), ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()
 
 
 def thread_count() -> int:
-    """How many threads work started here may use."""
-    limit = _thread_limit.get() or -1
-    return min(limit, _core_count()) if limit > 0 else max(1, _core_count() + 1 + limit)
+    """How many threads work started here may use. A positive ``n_jobs`` overrules all but the number of cores."""
+    asked = _thread_limit.get() or -1
+    return min(asked, core_count()) if asked > 0 else max(1, _allowed_threads() + 1 + asked)
+
+
+def _allowed_threads() -> int:
+    """The environment's limit, or that of a ``threadpool_limits`` block, which shows in the libraries that it set."""
+    allowed = environment_limit()
+    if "threadpoolctl" in sys.modules:
+        # Those who keep BLAS alone to one thread by its own variable want the cores for other work, such as ours.
+        usual = min(_MOST_BLAS_THREADS, environment_limit("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"))
+        for library in _libraries().lib_controllers:
+            if (threads := library.num_threads) and (library.user_api != "blas" or threads < usual):
+                allowed = min(allowed, threads)
+    return allowed
 
 
 def run_chunks(
@@ -92,7 +154,7 @@ def run_chunks(
             task(0, total)
         return
     job = _Job(task, total, item_ns, multiple, thread_count())
-    helpers = [_pool().submit(job.work) for _ in range(job.threads - 1)]
+    helpers = _pool().submit(job.work, job.threads - 1)
     try:
         job.work(label)
     finally:
