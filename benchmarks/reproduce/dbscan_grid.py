@@ -9,7 +9,7 @@ from benchmarks.reproduce.data import Data
 from benchmarks.reproduce.markdown import Picture, Section, table
 from oddrow.density.sweep import Sweep
 from oddrow.evaluation.metrics import confusion
-from oddrow.evaluation.wording import percent
+from oddrow.text.formats import percent
 
 _GRID = range(1, 51, 5)
 

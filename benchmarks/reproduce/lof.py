@@ -14,8 +14,8 @@ from benchmarks.reproduce import published
 from benchmarks.reproduce.data import CREDIT_CARD_COLUMNS, Data, Rows
 from benchmarks.reproduce.markdown import Claim, Section, listed, table
 from oddrow.evaluation.metrics import Confusion, confusion
-from oddrow.evaluation.wording import percent
 from oddrow.runtime.threads import thread_count
+from oddrow.text.formats import percent
 
 SAMPLES = 500
 _ROWS, _K, _THRESHOLD = 500, 5, 1.5

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from oddrow import OddrowError
-from oddrow.density.dbscan import fit_dbscan
 from oddrow.density.explain import distance_shares
 from oddrow.density.lof import fit_lof
+from oddrow.density.noise import fit_dbscan
 from tests.neighbors import naive
 
 X = np.random.default_rng(0).normal(size=(200, 5))

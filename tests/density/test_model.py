@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from oddrow import OddrowError
-from oddrow.density.dbscan import fit_dbscan
 from oddrow.density.lof import fit_lof
+from oddrow.density.noise import fit_dbscan
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 SHARED = [{"rows": X[:-1]}, {"rows": X[:, :0]}, {"rows": X * np.inf}, {"metric": "canberra"}]

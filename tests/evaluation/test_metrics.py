@@ -9,9 +9,10 @@ from sklearn import metrics as reference
 
 from oddrow import OddrowError, threshold_for_tpr
 from oddrow.evaluation.curve import trace_curve
+from oddrow.evaluation.description import describe
 from oddrow.evaluation.metrics import confusion, evaluate
 from oddrow.evaluation.operating_point import operating_point
-from oddrow.evaluation.wording import describe, percent, typable
+from oddrow.text.formats import percent, typable
 
 
 @pytest.mark.parametrize("decimals", [-2, 0, 1, 9], ids=["all tied", "many ties", "some ties", "no ties"])

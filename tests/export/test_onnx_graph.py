@@ -60,7 +60,14 @@ def test_any_batch_size_and_infinity(settings):
 @pytest.mark.parametrize("X", [np.ones((1, 2)), np.ones((50, 2)), np.eye(2), np.vstack([np.ones((40, 2)), [[1, 9]]])])
 def test_trees_without_splits(X, level):
     forest = oddrow.IsolationForest(max_samples=min(len(X), 8), extension_level=level, random_state=0).fit(X)
-    np.testing.assert_allclose(run(oddrow.to_onnx(forest), X), forest.anomaly_score(X))
+    model = oddrow.to_onnx(forest)
+    np.testing.assert_allclose(run(model, X), forest.anomaly_score(X))
+    # onnxruntime 1.21 to 1.29 abort on a node whose two branches are one leaf.
+    graph = next((node.attribute[0].g for node in model.graph.node if node.op_type == "Scan"), model.graph)
+    (trees,) = (node for node in graph.node if node.op_type == "TreeEnsemble")
+    lists = {attribute.name: attribute.ints for attribute in trees.attribute}
+    ends = [zip(lists[f"nodes_{side}leafs"], lists[f"nodes_{side}nodeids"], strict=True) for side in ("true", "false")]
+    assert all(left != right for left, right in zip(*ends, strict=True))
 
 
 def test_size_follows_the_splits_not_the_columns():

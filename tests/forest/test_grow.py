@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from oddrow import OddrowError
+from oddrow.forest.draws import Population
 from oddrow.forest.grow import ForestSettings, grow_forest
 from oddrow.forest.model import average_path_length
-from oddrow.forest.sampling import Population
 from oddrow.forest.score import anomaly_score, path_length
 from oddrow.runtime.threads import limit_threads
 from tests.forest import naive

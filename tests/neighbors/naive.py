@@ -44,6 +44,8 @@ def lof(between, k, from_new=None):
 
     def neighborhoods(matrix):
         jth_location = np.sort(np.where(matrix > 0, matrix, np.inf)[:, is_first])[:, j - 1]
+        shortage = max(0, 1 - (is_first.sum() - 1) // 2 / -(-k // 2))
+        jth_location *= (k / np.maximum(k, (matrix == 0).sum(axis=1))) ** shortage
         radii = np.maximum(np.sort(matrix)[:, k - 1], jth_location)
         return radii, matrix <= radii[:, None] * TIE
 

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster, neighbors
 
 from oddrow import DBSCAN, LocalOutlierFactor, OddrowError, dbscan_sweep
-from oddrow.neighbors import library_index, nearest, pairs
+from oddrow.neighbors import library_index, pairs
+from oddrow.neighbors.kdtree import nearest
 from tests.neighbors import naive
 
 METRICS = [

@@ -6,10 +6,10 @@ import numpy as np
 
 from oddrow.density.model import DensityModel
 from oddrow.errors import OddrowError
+from oddrow.neighbors.distances import CHEBYSHEV, METRICS, TIE_TOLERANCE, is_squared
 from oddrow.neighbors.index import row_counts
-from oddrow.neighbors.metrics import CHEBYSHEV, METRICS, TIE_TOLERANCE, is_squared
-from oddrow.neighbors.nearest import NeighborLists
-from oddrow.neighbors.tree_index import TreeIndex
+from oddrow.neighbors.kdtree.nearest import NeighborLists
+from oddrow.neighbors.kdtree.tree_index import TreeIndex
 from oddrow.runtime.jit import inlined, kernel
 
 

@@ -3,9 +3,12 @@
 Identical rows are one location with a count. A row's k-distance is the larger of the distance to its k-th other row
 and to its j-th other location, j being about k / 2, so it is never zero and no density is infinite. Its neighbours are
 all rows within that distance, ties included, so the order of the rows does not matter.
+
+A table with too few locations to have a j-th would give every one of them the same k-distance, however many rows it
+holds. There the distance is shortened for a location with more than k copies, the more so the fewer the locations.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -15,13 +18,12 @@ import numpy as np
 
 from oddrow.density.model import DensityModel
 from oddrow.errors import OddrowError
+from oddrow.neighbors.distances import TIE_TOLERANCE
 from oddrow.neighbors.index import NeighborIndex, build_index, by_row, row_counts
-from oddrow.neighbors.metrics import TIE_TOLERANCE
-from oddrow.neighbors.nearest import NeighborLists
+from oddrow.neighbors.kdtree.nearest import NeighborLists
 from oddrow.runtime.jit import kernel
 
 DEFAULT_THRESHOLD = 1.5
-UNLIKE_CONSTANT_ROWS = 1e9  # the score of a new row when all training rows were identical, and it differs
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,9 @@ class LofModel(DensityModel):
     k_distances: np.ndarray
     mean_reaches: np.ndarray  # the reciprocal of the local reachability density
     factors: np.ndarray
+    counts_copies: bool = False  # whether the distance is shortened as above, which release 0.1.0 did not do
+    tie_tolerance: float = 1e-9
+    unlike_constant_rows: float = 1e9  # the score of a new row when all training rows were identical, and it differs
 
     @property
     def training_scores(self) -> np.ndarray:
@@ -55,6 +60,8 @@ class LofModel(DensityModel):
     def check(self) -> None:
         self.check_arrays((len(self.ks),), self.k_distances, self.mean_reaches, self.factors)
         _checked_ks(self.ks, len(self.rows))
+        if not (0 <= self.tie_tolerance <= TIE_TOLERANCE and self.unlike_constant_rows > 1):
+            raise OddrowError("the model's constants are out of range")
 
 
 class Neighborhood(NamedTuple):
@@ -72,13 +79,15 @@ def fit_lof(X: Any, k: int | Sequence[int], metric: Any = "euclidean") -> LofMod
     ks, counts = _checked_ks(k, len(index.locations)), row_counts(index)
     shape = (len(ks), len(counts))
     k_distances, mean_reaches, factors = np.zeros(shape), np.zeros(shape), np.ones(shape)
+    rule = _Rule(counts, 1, True, 1 + TIE_TOLERANCE)
     if len(counts) > 1:
         each_block = index.nearest(max(ks) + 1)
-        each_block(_k_distance_step(ks, counts, 1, k_distances))
+        each_block(lambda lists: _k_distances(lists, rule, np.array(ks), k_distances))
         _require_neighbors(k_distances, index.first_rows)
-        each_block(_reach_step(counts, 1, k_distances, k_distances, mean_reaches))
-        each_block(_factor_step(counts, 1, k_distances, mean_reaches, mean_reaches, factors))
-    return LofModel.fitted(index, X, metric, ks, *by_row(index, k_distances, mean_reaches, factors))
+        each_block(lambda lists: _neighborhood_means(lists, rule, k_distances, k_distances, None, mean_reaches))
+        each_block(lambda lists: _neighborhood_means(lists, rule, k_distances, mean_reaches, mean_reaches, factors))
+    arrays = by_row(index, k_distances, mean_reaches, factors)
+    return LofModel.fitted(index, X, metric, ks, *arrays, rule.counts_copies, TIE_TOLERANCE)
 
 
 def lof_scores(model: LofModel, X: Any) -> np.ndarray:
@@ -86,18 +95,15 @@ def lof_scores(model: LofModel, X: Any) -> np.ndarray:
     counts, their_k_distances, their_reaches = model.by_location
     each_block = model.index.nearest(max(model.ks) + 1, X)
     k_distances, mean_reaches, factors = (np.empty((len(model.ks), np.shape(X)[0])) for _ in range(3))
-    steps = (
-        _k_distance_step(model.ks, counts, 0, k_distances),
-        _reach_step(counts, 0, k_distances, their_k_distances, mean_reaches),
-        _factor_step(counts, 0, k_distances, mean_reaches, their_reaches, factors),
-    )
+    rule = _Rule(counts, 0, model.counts_copies, 1 + model.tie_tolerance)
 
     def score_block(lists: NeighborLists) -> None:
         if len(counts) == 1:
-            factors[:, lists.rows] = np.where(lists.distances[lists.starts[:-1]], UNLIKE_CONSTANT_ROWS, 1)
+            factors[:, lists.rows] = np.where(lists.distances[lists.starts[:-1]], model.unlike_constant_rows, 1)
         else:
-            for step in steps:
-                step(lists)
+            _k_distances(lists, rule, np.array(model.ks), k_distances)
+            _neighborhood_means(lists, rule, k_distances, their_k_distances, None, mean_reaches)
+            _neighborhood_means(lists, rule, k_distances, their_reaches, mean_reaches, factors)
 
     each_block(score_block)
     if len(counts) > 1:
@@ -118,7 +124,7 @@ def neighborhood(model: LofModel, row: int) -> Neighborhood:
     by_location[index.locations[row]] = 0
     distances = by_location[index.locations]
     distances[row] = np.inf
-    rows = np.flatnonzero(distances <= model.k_distances[which, row] * (1 + TIE_TOLERANCE))
+    rows = np.flatnonzero(distances <= model.k_distances[which, row] * (1 + model.tie_tolerance))
     rows = rows[np.argsort(distances[rows], kind="stable")]
     return Neighborhood(
         model.ks[which], rows, distances[rows], np.maximum(distances[rows], model.k_distances[which, rows])
@@ -141,46 +147,39 @@ def _checked_ks(k: Any, n_rows: int) -> tuple[int, ...]:
     return tuple(map(int, ks))
 
 
-# In the three steps, ``own`` is 1 when each query is one of the rows at its first neighbour, and 0 when it is new.
-_Step = Callable[[NeighborLists], None]
-
-
-def _k_distance_step(ks: tuple[int, ...], counts: np.ndarray, own: int, out: np.ndarray) -> _Step:
-    return lambda lists: _k_distances(lists, np.array(ks), counts, own, out)
-
-
-def _reach_step(counts: np.ndarray, own: int, radii: np.ndarray, theirs: np.ndarray, out: np.ndarray) -> _Step:
-    return lambda lists: _neighborhood_means(lists, counts, own, radii, theirs, None, out)
-
-
-def _factor_step(
-    counts: np.ndarray, own: int, radii: np.ndarray, reaches: np.ndarray, theirs: np.ndarray, out: np.ndarray
-) -> _Step:
-    return lambda lists: _neighborhood_means(lists, counts, own, radii, theirs, reaches, out)
+class _Rule(NamedTuple):
+    counts: np.ndarray  # the rows at each location
+    own: int  # 1 when each query is one of the rows at its first neighbour, and 0 when it is new
+    counts_copies: bool
+    tie_margin: float
 
 
 @kernel
-def _k_distances(lists: NeighborLists, ks: np.ndarray, counts: np.ndarray, own: int, out: np.ndarray) -> None:
-    for which in range(len(ks)):
-        j = max(1, min((ks[which] + 1) // 2, (len(counts) - 1) // 2))
+def _k_distances(lists: NeighborLists, rule: _Rule, ks: np.ndarray, out: np.ndarray) -> None:
+    counts, own = rule.counts, rule.own
+    for which, k in enumerate(ks):
+        wanted, available = (k + 1) // 2, (len(counts) - 1) // 2
+        j = max(1, min(wanted, available))
+        shortage = 1 - available / wanted if rule.counts_copies else 0.0
         for i in range(len(lists.rows)):
             start, last = lists.starts[i], lists.starts[i + 1] - 1
             at, seen = start, counts[lists.locations[start]] - own
-            while seen < ks[which] and at < last:
+            while seen < k and at < last:
                 at += 1
                 seen += counts[lists.locations[at]]
             apart = start
             while lists.distances[apart] == 0 and apart < last:
                 apart += 1
-            jth_other = min(apart + j - 1, last)
-            out[which, lists.rows[i]] = lists.distances[max(at, jth_other)] if seen >= ks[which] else 0.0
+            least = lists.distances[min(apart + j - 1, last)]
+            if shortage > 0 and lists.distances[at] == 0 and seen > k:
+                least *= (k / seen) ** shortage
+            out[which, lists.rows[i]] = max(lists.distances[at], least) if seen >= k else 0.0
 
 
 @kernel
 def _neighborhood_means(
     lists: NeighborLists,
-    counts: np.ndarray,
-    own: int,
+    rule: _Rule,
     radii: np.ndarray,
     theirs: np.ndarray,
     reaches: np.ndarray | None,
@@ -191,12 +190,12 @@ def _neighborhood_means(
         their = theirs[which]
         for i in range(len(lists.rows)):
             row, start, stop = lists.rows[i], np.uint64(lists.starts[i]), np.uint64(lists.starts[i + 1])
-            radius, total, n_rows = radii[which, row] * (1 + TIE_TOLERANCE), 0.0, 0.0
+            radius, total, n_rows = radii[which, row] * rule.tie_margin, 0.0, 0.0
             for at in range(start, stop):
                 location, distance = lists.locations[at], lists.distances[at]
                 if distance > radius:
                     break
-                count = counts[location] - (own if at == start else 0)
+                count = rule.counts[location] - (rule.own if at == start else 0)
                 total += count * (
                     max(distance, their[location]) if reaches is None else reaches[which, row] / their[location]
                 )

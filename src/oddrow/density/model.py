@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from oddrow.errors import OddrowError
+from oddrow.neighbors.distances import METRICS
 from oddrow.neighbors.index import NeighborIndex, build_index
-from oddrow.neighbors.metrics import METRICS
 
 
 @dataclass(frozen=True, eq=False)

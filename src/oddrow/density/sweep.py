@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddrow.density.clusters import check_setting
-from oddrow.density.dbscan import noise_levels
+from oddrow.density.noise import noise_levels
 from oddrow.errors import OddrowError
+from oddrow.neighbors.distances import TIE_TOLERANCE
 from oddrow.neighbors.index import build_index
-from oddrow.neighbors.metrics import TIE_TOLERANCE
 from oddrow.runtime.jit import kernel
 from oddrow.runtime.threads import limit_threads
 

@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddrow.density.clusters import find_clusters
-from oddrow.density.dbscan import DbscanModel, dbscan_scores, fit_dbscan
 from oddrow.density.explain import distance_shares
+from oddrow.density.noise import DbscanModel, dbscan_scores, fit_dbscan
 from oddrow.estimators.metric_parameters import effective_metric, fit_origin, new_rows, shifted, tagged
 from oddrow.estimators.validation import is_count, require, validated, validated_weights
+from oddrow.neighbors.distances import Metric
 from oddrow.neighbors.index import build_index
-from oddrow.neighbors.metrics import Metric
 from oddrow.runtime.threads import limit_threads
 
 

@@ -20,11 +20,11 @@ from oddrow.estimators.validation import (
     validated_weights,
 )
 from oddrow.forest import score
+from oddrow.forest.conditions import ForestText, RowPath
+from oddrow.forest.draws import Population
 from oddrow.forest.explain import explain
 from oddrow.forest.grow import ForestSettings, grow_forest
 from oddrow.forest.importances import GlobalImportances
-from oddrow.forest.sampling import Population
-from oddrow.forest.text import ForestText, RowPath
 from oddrow.runtime.threads import limit_threads
 
 

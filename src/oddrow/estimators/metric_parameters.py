@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from oddrow.estimators.validation import LARGEST_EXACT, is_count, require, validated
-from oddrow.neighbors.metrics import ALIASES, Metric
+from oddrow.neighbors.distances import ALIASES, Metric
 
 _ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
 _POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}

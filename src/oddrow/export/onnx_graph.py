@@ -99,7 +99,7 @@ class Graph:
         return model
 
     def _relative_path(self, forest: Forest, scaled: str) -> str:
-        # A tree that is one leaf gets a split with that leaf on both sides.
+        # A tree that is one leaf gets a split with that path length on both sides.
         splits, terms = np.union1d(np.flatnonzero(forest.is_split), forest.roots), forest.weights.shape[1]
         if len(splits) * (_SPLIT_BYTES + 4 * min(forest.n_columns, _SPARSEST_MATRIX * terms)) >= _MOST_BYTES:
             raise OddrowError("this forest could pass ONNX's limit of 2 GB; use fewer trees or a lower extension level")
@@ -132,8 +132,10 @@ class Graph:
         tensor, is_split = self.onnx.numpy_helper.from_array, forest.is_split
         units, leaf_numbers = np.unique(forest.path_units, return_inverse=True)
         branches = {}
-        for name, nodes in (("true", forest.left[splits]), ("false", forest.left[splits] + is_split[splits])):
-            numbers = np.where(is_split[nodes], np.searchsorted(splits, nodes), leaf_numbers[nodes])
+        # Each side has leaves of its own: onnxruntime 1.21 to 1.29 abort on a root with one leaf on both sides.
+        for side, name in enumerate(("true", "false")):
+            nodes = forest.left[splits] + side * is_split[splits]
+            numbers = np.where(is_split[nodes], np.searchsorted(splits, nodes), leaf_numbers[nodes] + side * len(units))
             branches[f"nodes_{name}nodeids"] = numbers.tolist()
             branches[f"nodes_{name}leafs"] = (~is_split[nodes]).astype(int).tolist()
         return self.add(
@@ -146,8 +148,8 @@ class Graph:
             nodes_featureids=sources.tolist(),
             nodes_modes=tensor(np.full(len(splits), _BRANCH_LEQ, np.uint8)),
             nodes_splits=tensor(forest.threshold[splits].astype(np.float64)),
-            leaf_targetids=[0] * len(units),
-            leaf_weights=tensor(units / UNITS_PER_AVERAGE_PATH),
+            leaf_targetids=[0] * 2 * len(units),
+            leaf_weights=tensor(np.tile(units, 2) / UNITS_PER_AVERAGE_PATH),
             **branches,
         )
 

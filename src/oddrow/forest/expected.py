@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddrow.forest.draws import Population
 from oddrow.forest.model import Forest, average_path_length, height_limit
-from oddrow.forest.sampling import Population
 from oddrow.forest.walk import child, tree_arrays
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, kernel

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from oddrow.forest.draws import Population
 from oddrow.forest.explain import blame_shares, explain
 from oddrow.forest.model import Forest
-from oddrow.forest.sampling import Population
 from oddrow.forest.scaling import Scaling
 from oddrow.forest.score import anomaly_score
 from oddrow.runtime.arrays import is_sparse

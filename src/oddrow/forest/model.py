@@ -18,7 +18,8 @@ from oddrow.forest.scaling import Scaling
 
 EULER_GAMMA = 0.5772156649
 # Path lengths are summed as integers, so that every code path gives the same bits. c(sample_size) is exactly this many
-# units, which makes a row that no tree can isolate score exactly 0.5.
+# units, which makes a row that no tree can isolate score exactly 0.5. Like float32 and the scaled values' limit, it is
+# the precision of the node format that the tag names, and no setting to tune.
 UNITS_PER_AVERAGE_PATH = 2**25
 NODE_DTYPES = {
     "left": np.uint32,

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddrow.forest.draws import SPLITS_STREAM, below, normal, start_stream, uniform
 from oddrow.forest.model import NODE_DTYPES, height_limit
-from oddrow.forest.sampling import SPLITS_STREAM, below, normal, start_stream, uniform
 from oddrow.forest.scaling import scaled
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, matrix_kernel

@@ -1,6 +1,1 @@
-"""The one exact neighbour search.
-
-Identical rows collapse into *locations*, which a kd-tree orders. Sixteen queries walk the tree together, one a vector
-lane, and filter locations by a cheap 32-bit *key* that bounds the distance. Only the few that pass get their distance
-in float64, from one function, so every code path agrees on it to the bit.
-"""
+"""The one exact neighbour search. Identical rows collapse into *locations*, and an index finds those near a query."""

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from oddrow.errors import OddrowError
-from oddrow.neighbors.metrics import ALIASES, METRICS, Metric
-from oddrow.neighbors.nearest import NeighborLists
-from oddrow.neighbors.tree_index import TreeIndex
+from oddrow.neighbors.distances import ALIASES, METRICS, Metric
+from oddrow.neighbors.kdtree.nearest import NeighborLists
+from oddrow.neighbors.kdtree.tree_index import TreeIndex
 from oddrow.runtime.arrays import is_sparse
 from oddrow.runtime.threads import run_chunks
 

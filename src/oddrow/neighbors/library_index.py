@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from oddrow.errors import OddrowError
+from oddrow.neighbors.distances import TIE_TOLERANCE, Metric
 from oddrow.neighbors.duplicates import collapse
-from oddrow.neighbors.metrics import TIE_TOLERANCE, Metric
-from oddrow.neighbors.nearest import NeighborLists, kept_entries
+from oddrow.neighbors.kdtree.nearest import NeighborLists, kept_entries
 from oddrow.neighbors.pairs import BLOCK_PAIRS, Pairs, PairSource, dense_pairs, pair_source, stored_pairs
 from oddrow.runtime.arrays import as_matrix, require_finite, require_width
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.neighbors.index import NeighborIndex
-from oddrow.neighbors.nearest import NeighborLists
+from oddrow.neighbors.kdtree.nearest import NeighborLists
 from oddrow.runtime.jit import kernel
 
 

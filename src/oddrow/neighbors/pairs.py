@@ -16,7 +16,7 @@ from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.neighbors import VALID_METRICS, BallTree
 
 from oddrow.errors import OddrowError
-from oddrow.neighbors.metrics import TIE_TOLERANCE, Metric
+from oddrow.neighbors.distances import TIE_TOLERANCE, Metric
 
 BLOCK_PAIRS = 2**20
 _NAMES = VALID_METRICS["brute"]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddrow.evaluation.description import outlook
 from oddrow.evaluation.operating_point import OperatingPoint
-from oddrow.evaluation.wording import outlook, percent, typable
 from oddrow.pipeline.comparison import Comparison, MethodResult
+from oddrow.text.formats import percent, typable
 
 OUTLOOK = "On new rows"  # the one column of words
 

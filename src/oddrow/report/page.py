@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from oddrow import __version__
-from oddrow.evaluation.wording import outlook, percent, score_text, typable
+from oddrow.evaluation.description import outlook
 from oddrow.methods.registry import METHODS
 from oddrow.report.comparison_tables import comparison_tables, conditions
 from oddrow.report.findings import Findings
@@ -21,6 +21,7 @@ from oddrow.report.scan_plots import comparison_curves, curve_plots, projected, 
 from oddrow.report.treatments import treatments
 from oddrow.tables.write.atomic import replacing
 from oddrow.text.escaping import printable
+from oddrow.text.formats import percent, score_text, typable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 from oddrow.evaluation.curve import Curve
 from oddrow.evaluation.metrics import Confusion
 from oddrow.evaluation.score_counts import ScoreCounts, count_labelled, count_scores
-from oddrow.evaluation.wording import percent
 from oddrow.report.plots.style import BLUE, INK, MUTED, RED, RULE, Panels, dress, new_panels, whole_numbers
+from oddrow.text.formats import percent
 
 _BINS = 60
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oddrow.neighbors.group import (
+from oddrow.neighbors.distances import pair_distance
+from oddrow.neighbors.kdtree.group import (
     COARSEST_SLACKS,
     RETIRED,
     Group,
@@ -22,9 +23,8 @@ from oddrow.neighbors.group import (
     reaches,
     scan_leaf,
 )
-from oddrow.neighbors.metrics import pair_distance
-from oddrow.neighbors.tree import LANES
-from oddrow.neighbors.union_find import find, union
+from oddrow.neighbors.kdtree.tree import LANES
+from oddrow.neighbors.kdtree.union_find import find, union
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, kernel
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from oddrow.errors import OddrowError
-from oddrow.neighbors.candidates import PRODUCT_NS, Candidates, find_candidates, slot_count
+from oddrow.neighbors.distances import Space, is_squared
 from oddrow.neighbors.duplicates import collapse
-from oddrow.neighbors.grid import build_grid, round_points
-from oddrow.neighbors.group import Group, Queries, Search
-from oddrow.neighbors.metrics import Space, is_squared
-from oddrow.neighbors.nearest import NeighborLists, Selection, find_nearest, kept_entries
-from oddrow.neighbors.tree import LANES, build_tree, leaf_starts, subtrees
-from oddrow.neighbors.within import SEVERAL_SETS, flatten, join_within, lowest_within, sum_within
+from oddrow.neighbors.kdtree.candidates import PRODUCT_NS, Candidates, find_candidates, slot_count
+from oddrow.neighbors.kdtree.grid import build_grid, round_points
+from oddrow.neighbors.kdtree.group import Group, Queries, Search
+from oddrow.neighbors.kdtree.nearest import NeighborLists, Selection, find_nearest, kept_entries
+from oddrow.neighbors.kdtree.tree import LANES, build_tree, leaf_starts, subtrees
+from oddrow.neighbors.kdtree.within import SEVERAL_SETS, flatten, join_within, lowest_within, sum_within
 from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite, require_width
 from oddrow.runtime.threads import run_chunks
 

@@ -21,7 +21,9 @@ ALIASES = {
     "p": "minkowski",
     "sokalmichener": "rogerstanimoto",
 }
-TIE_TOLERANCE = 1e-9  # distances this close, relatively, count as equal among a row's nearest
+# Distances this close, relatively, count as equal among a row's nearest. Saved models keep the value that they were
+# fitted with and need the search to reach as far, so it may grow but never shrink.
+TIE_TOLERANCE = 1e-9
 
 # Rows are scaled by a power of two, which is exact, so that squares neither overflow nor vanish.
 _TRAINING_EXPONENT, _LARGEST_POINT, _SMALLEST_POINT = 250, 2.0**490, 2.0**-450

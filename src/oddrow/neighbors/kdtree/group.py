@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddrow.neighbors.grid import Grid
-from oddrow.neighbors.metrics import Space, accumulate, is_squared, to_sum
-from oddrow.neighbors.tree import LANES, MOST_LEVELS, Tree
+from oddrow.neighbors.distances import Space, accumulate, is_squared, to_sum
+from oddrow.neighbors.kdtree.grid import Grid
+from oddrow.neighbors.kdtree.tree import LANES, MOST_LEVELS, Tree
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from oddrow.neighbors import nearest, tree_index
 from oddrow.neighbors.index import build_index
+from oddrow.neighbors.kdtree import nearest, tree_index
 from oddrow.neighbors.nearest_rows import nearest_rows
 from tests.neighbors import naive
 from tests.neighbors.hard_tables import METRICS, hard_table, random_shape

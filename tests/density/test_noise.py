@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oddrow.density.clusters import find_clusters
-from oddrow.density.dbscan import dbscan_scores, fit_dbscan
+from oddrow.density.noise import dbscan_scores, fit_dbscan
 from oddrow.neighbors.index import build_index
 from tests.neighbors import naive
 from tests.neighbors.hard_tables import METRICS, hard_table, random_shape

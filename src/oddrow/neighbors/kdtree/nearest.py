@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddrow.neighbors.candidates import Candidates, log_candidates
-from oddrow.neighbors.group import (
+from oddrow.neighbors.distances import TIE_TOLERANCE, from_sums, pair_sum
+from oddrow.neighbors.kdtree.candidates import Candidates, log_candidates
+from oddrow.neighbors.kdtree.group import (
     COARSEST_SLACKS,
     INFINITE_KEY,
     RETIRED,
@@ -23,8 +24,7 @@ from oddrow.neighbors.group import (
     next_leaf,
     scan_leaf,
 )
-from oddrow.neighbors.metrics import TIE_TOLERANCE, from_sums, pair_sum
-from oddrow.neighbors.tree import LANES
+from oddrow.neighbors.kdtree.tree import LANES
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, kernel
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddrow.neighbors.group import (
+from oddrow.neighbors.kdtree.group import (
     BATCH,
     INFINITE_KEY,
     RETIRED,
@@ -23,7 +23,7 @@ from oddrow.neighbors.group import (
     limits_beyond,
     load_cells,
 )
-from oddrow.neighbors.tree import LANES
+from oddrow.neighbors.kdtree.tree import LANES
 from oddrow.runtime import progress
 from oddrow.runtime import vector as v
 from oddrow.runtime.jit import inlined, kernel

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.neighbors.metrics import EUCLIDEAN, pair_sum
-from oddrow.neighbors.tree import Tree
+from oddrow.neighbors.distances import EUCLIDEAN, pair_sum
+from oddrow.neighbors.kdtree.tree import Tree
 from oddrow.runtime.arrays import map_blocks
 from oddrow.runtime.jit import kernel
 from oddrow.runtime.threads import run_chunks

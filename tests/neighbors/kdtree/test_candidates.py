@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from oddrow.neighbors.candidates import find_candidates
-from oddrow.neighbors.group import RETIRED
 from oddrow.neighbors.index import build_index
+from oddrow.neighbors.kdtree.candidates import find_candidates
+from oddrow.neighbors.kdtree.group import RETIRED
 from oddrow.runtime.threads import limit_threads
 from tests.neighbors import naive
 from tests.neighbors.hard_tables import hard_table, random_shape
-from tests.neighbors.test_tree_index import all_lists, assert_nearest
+from tests.neighbors.kdtree.test_tree_index import all_lists, assert_nearest
 
 
 @pytest.mark.parametrize("seed", range(60))
