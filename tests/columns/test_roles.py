@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+from oddrow.columns.identity import entity_keys
+from oddrow.columns.labels import marked as labels
 from oddrow.columns.roles import fit_schema
-from oddrow.columns.special import entity_keys, labels
 from oddrow.errors import OddrowError
 from oddrow.tables.read.opening import read_table
 from tests.tables.samples import fitted, payments, roles, saved

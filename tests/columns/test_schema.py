@@ -64,12 +64,6 @@ def test_values_are_shown_in_the_users_units():
     assert fitted({"rate": ["12.5%", "3%"]})[0].columns[0].format(0.125) == "12.5%"
 
 
-@pytest.mark.parametrize("source", [{"x": [1.5, np.inf]}, {"x": ["1.5", "-inf"]}, np.array([[1.5], [np.inf]])])
-def test_infinity_is_named(source):
-    with pytest.raises(OddrowError, match=r"column 'x0?', row 2: the value is infinite"):
-        fitted(source)
-
-
 def test_long_integers_keep_their_differences(tmp_path):
     ticks = 1_700_000_000_000_000_001 + np.array([0, 1, 3, 3, 10])
     for source in ({"ts": ticks}, saved(tmp_path, "ts\n" + "\n".join(map(str, ticks))), ticks[:, None]):
@@ -120,9 +114,8 @@ def test_an_ordinary_record_builds_no_frame(monkeypatch):
 
 
 def test_a_record_is_refused_as_a_frame_is():
-    for record, message in [({"amount": 1.0}, "lacks 5 columns"), (records({"amount": [np.inf]})[0], "infinite")]:
-        with pytest.raises(OddrowError, match=message):
-            SCHEMA.record(record)
+    with pytest.raises(OddrowError, match="lacks 5 columns"):
+        SCHEMA.record({"amount": 1.0})
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from oddrow.tables.table import Table
 from oddrow.text.escaping import quoted
 
 UNSEEN = -1.0
+UNREADABLE = math.inf
 _YEAR = re.compile(r"^year(?: of .*)?$|(?<! per )(?:year|yr)$")
 USED_ROLES = ("number", "category", "boolean", "time")
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -138,19 +139,10 @@ class Column:
                 whole = cells.str.strip_chars() if dtype == pl.String else cells
                 exact = (whole.cast(pl.Int128, strict=False) - pl.Series([self.offset], dtype=pl.Int128)).cast(float)
                 parsed = exact.fill_null(parsed - float(self.offset))
-        self.require_read(table, cells, parsed)
-        return parsed
-
-    def require_read(self, table: Table, cells: pl.Series, parsed: pl.Series) -> None:
-        """Raise if a cell that was not parsed is anything but a word for empty."""
         if is_complete(cells, parsed):
-            return
-        for cell in unread(cells, parsed):
-            if fold(str(cell)) not in self.placeholders:
-                raise OddrowError(
-                    f"{table.where(cells.name, cells.index_of(cell) or 0)}: {quoted(cell)} is not a {self.role}; "
-                    "correct or empty that cell, or fit with another --role for the column"
-                )
+            return parsed
+        garbled = [cell for cell in unread(cells, parsed) if fold(str(cell)) not in self.placeholders]
+        return parsed.set(cells.is_in(pl.Series(garbled, dtype=dtype).implode()), UNREADABLE) if garbled else parsed
 
     def _read_categories(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:

@@ -97,17 +97,17 @@ class Evidence:
             if self.role == "time" or (not self.role and self._are_times(sample)):
                 times = parse_times(table, cells)
                 if (placeholders := self._placeholders(times, "time")) is not None:
-                    return self._time(times, placeholders)
+                    return self._time(times, placeholders)[0], None
             if self.role or _mostly(sample, DECIMAL_MARK.reads(sample)):
                 numbers = parse_numbers(table, cells, plain=self.plain)
                 if (placeholders := self._placeholders(numbers, "number")) is not None:
-                    return self._guess_numbers(numbers, placeholders)
+                    return self._guess_numbers(numbers, placeholders)[0], None
         if self.role:
             return Column(self.name, self.role, clock="datetime" if self.role == "time" else ""), None
         column = self._guess_labels()
         if self.hint == "quantity" and isinstance(column, Unused) and _most(sample, _MONEY.fullmatch):
             # A scan that passed over amounts such as "12.50 CR" would look complete and miss what matters most.
-            Column(self.name, "number").require_read(table, cells, parse_numbers(table, cells, plain=self.plain))
+            return Column(self.name, "number"), None
         return column, None
 
     def _are_times(self, sample: list[str]) -> bool:
@@ -134,7 +134,8 @@ class Evidence:
         words = tuple(sorted({fold(str(cell)) for cell in others if not _digits([cell])}))
         if len(words) > _FEW and not self.role:
             return None
-        Column(self.name, role, placeholders=words).require_read(self.table, self.cells, parsed)
+        if len(words) < len(others):
+            return words
         more = f", like {counted(n_strangers - 1, 'other cell') if self.table.is_whole else 'other cells'}"
         progress.listener().note(
             f"{self.table.where(self.cells.name, strangers.arg_max() or 0)}: {quoted(others[0])} is not a {role} and "

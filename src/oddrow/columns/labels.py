@@ -6,18 +6,42 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from oddrow.columns import special
 from oddrow.errors import OddrowError
 from oddrow.runtime.progress import listener
-from oddrow.tables.cells.words import name_key
+from oddrow.tables.cells.words import BLANKS, NO_VALUE, TRUTH, category_key, name_key
 from oddrow.tables.table import Table
+from oddrow.text.escaping import quoted
 
 LOOKS_LIKE_LABEL = "looks like a label"
+_TRUTH = TRUTH | {"1": 1.0, "0": 0.0}
 _LABEL_NAME = re.compile(
     r"(is|was|known|confirmed)?(fraud|fraudulent|anomaly|anomalous|outlier|attack)(found|reported|flag|label|bool)?p?"
     r"|label|target|class"
 )
+
+
+def marked(table: Table, name: str, positive: object = None) -> np.ndarray:
+    """1 for an anomaly, 0 for a normal row and -1 for an empty cell, as int8."""
+    cells = table.column(table.find(name), merged=True)
+    spellings = cells.drop_nulls().unique(maintain_order=True)
+    keys = [category_key(cell) for cell in spellings]
+    wanted = None if positive is None else category_key(positive)
+    present = [key for key in dict.fromkeys(keys) if key not in (NO_VALUE if wanted is None else BLANKS)]
+    listed = ", ".join(map(quoted, present[:6])) + (", ..." if len(present) > 6 else "")
+    where = f"{table.name}, column {quoted(cells.name)}"
+    if wanted is None:
+        if not _TRUTH.keys() >= set(present):
+            raise OddrowError(f"{where} holds {listed}; say which label marks an anomaly with --positive")
+        meaning = {key: int(_TRUTH[key]) for key in present}
+    else:
+        meaning = {key: int(_TRUTH.get(key, key) == _TRUTH.get(wanted, wanted)) for key in present}
+        # One label alone may be a day without fraud, and so may one batch of a file.
+        if len(present) > 1 and table.is_whole and not any(meaning.values()):
+            raise OddrowError(f"{where} never holds {quoted(positive)}; --positive must be one of {listed}")
+    values = [meaning.get(key, -1) for key in keys]
+    return cells.replace_strict(spellings, values, default=-1, return_dtype=pl.Int8).to_numpy()
 
 
 class LabelColumn:
@@ -60,7 +84,7 @@ class LabelColumn:
             )
 
     def _read(self, table: Table) -> np.ndarray:
-        known = special.labels(table, self.name, self.positive)
+        known = marked(table, self.name, self.positive)
         if not (n_empty := int(np.count_nonzero(known < 0))):
             return known
         self._n_empty += n_empty
@@ -72,7 +96,7 @@ class LabelColumn:
         """One batch cannot tell, so the file is searched as far as its first normal row."""
         any_anomaly = (known == 1).any()
         for part in () if table.is_whole else table.whole_file():
-            labels = special.labels(Table(part, table.origin, whole=table.whole_file), self.name, self.positive)
+            labels = marked(Table(part, table.origin, whole=table.whole_file), self.name, self.positive)
             if (labels == 0).any():
                 return False
             any_anomaly |= (labels == 1).any()
@@ -97,6 +121,6 @@ def likely_labels(table: Table, named: Iterable[str]) -> list[str]:
     for name in table.columns:
         if _LABEL_NAME.fullmatch(re.sub(r"\W", "", name_key(name))) and name not in settled:
             with contextlib.suppress(OddrowError):  # it holds more than yes and no
-                special.labels(table, name)
+                marked(table, name)
                 found.append(name)
     return found

@@ -4,14 +4,14 @@ import datetime
 import functools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from oddrow.columns.column import EPOCH, Column
+from oddrow.columns.column import EPOCH, UNREADABLE, Column
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import first_not_finite, read_only
 from oddrow.tables.cells.numbers import cast_plain
@@ -24,6 +24,8 @@ from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
 UNUSED_ROLES = ("identifier", "entity", "text", "label", "ignored")
+FEW_UNREADABLE = 5  # in a column of any length
+_UNREADABLE_SHARE = 0.05  # more would crowd every other finding out of the flagged rows
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.([0-9]+))?(?:[eE][+-]?[0-9]+)?")
 _ISO_TIME = re.compile(
     r"(?:19|20)\d\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
@@ -92,17 +94,43 @@ class Schema:
         return [lines[name] for name in self.file_order]
 
     def values(self, table: Table, parsed: Mapping[str, pl.Series] | None = None) -> np.ndarray:
-        """The table's rows as float64, a column for each of ``columns``. ``parsed`` holds any already read."""
+        """The table's rows as float64, a column for each of ``columns``. ``parsed`` holds any already read.
+
+        A few unreadable or infinite cells are ``UNREADABLE``. Many in one column are an error.
+        """
+        matrix = self._matrix(table, parsed or {})
+        if not first_not_finite(matrix, allow_nan=True):
+            return matrix
+        unreadable = np.isinf(matrix)
+        # If the file has many, so has one of its batches; the file's own count then decides.
+        if are_many(unreadable.sum(axis=0), (matrix == matrix).sum(axis=0), floor=0).any():
+            self._refuse_many(table, matrix)
+        return np.where(unreadable, UNREADABLE, matrix)
+
+    def _matrix(self, table: Table, parsed: Mapping[str, pl.Series]) -> np.ndarray:
         names = self._matched(table)
         if isinstance(table, ArrayTable) and all(self._takes_numbers):
             chosen = table.matrix if names == table.columns else table.matrix[:, [table.places[n] for n in names]]
-            matrix = read_only(chosen.astype(np.float64, copy=False))
-        else:
-            matrix = self._read(table, names, parsed or {}).to_numpy().astype(np.float64, copy=False)
-        if infinite := first_not_finite(matrix, allow_nan=True):
-            row, place = infinite
-            raise OddrowError(f"{table.where(names[place], row)}: the value is infinite; correct or empty that cell")
-        return matrix
+            return read_only(chosen.astype(np.float64, copy=False))
+        return self._read(table, names, parsed).to_numpy().astype(np.float64, copy=False)
+
+    def _refuse_many(self, table: Table, matrix: np.ndarray) -> None:
+        if table.origin.settled.get(key := ("few unreadable", "")) is self:
+            return
+        n_unreadable, n_filled, examples = 0, 0, {}
+        for part in [table] if table.is_whole else _parts(table):
+            values = matrix if part is table else self._matrix(part, {})
+            unreadable, names = np.isinf(values), self._matched(part)
+            n_unreadable, n_filled = n_unreadable + unreadable.sum(axis=0), n_filled + (values == values).sum(axis=0)
+            for place in set(np.flatnonzero(unreadable.any(axis=0))) - examples.keys():
+                cell = part.column(names[place], self.columns[place].merged)[row := int(unreadable[:, place].argmax())]
+                examples[place] = f"{part.where(names[place], row)}: {quoted(cell)}"
+        for place in np.flatnonzero(are_many(n_unreadable, n_filled)):
+            raise OddrowError(
+                f"{examples[place]} is not a {self.columns[place].role}, like {np.take(n_unreadable, place) - 1:,} "
+                "other cells; correct or empty them, or fit with another --role for the column"
+            )
+        table.origin.settled[key] = self
 
     def plain_numbers(self, origin: Origin) -> list[str]:
         """The file's columns whose values are the same if its reader parses them as numbers with a decimal point."""
@@ -186,6 +214,19 @@ class Schema:
             last = keys, list(zip(found, self.columns, self._takes_numbers, strict=True)) if simple else []
             self.__dict__["_last_fields"] = last
         return cast(list[tuple[str, Column, bool]], last[1])
+
+
+def are_many(n_unreadable: Any, n_filled: Any, floor: int = FEW_UNREADABLE) -> Any:
+    """Whether so many cells are unreadable that the fault is the column's, and not that of their rows."""
+    return (n_unreadable > floor) & (n_unreadable > _UNREADABLE_SHARE * n_filled)
+
+
+def _parts(table: Table) -> Iterator[Table]:
+    start = 0
+    for frame in table.whole_file():
+        yield Table(
+            frame, table.origin, row_numbers=range(start, start := start + frame.height), whole=table.whole_file
+        )
 
 
 def _ordinary_value(column: Column, cell: Any, record: Mapping[str, Any]) -> float | None:

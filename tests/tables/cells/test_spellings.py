@@ -49,9 +49,8 @@ def test_times(cell, expected):
     ("example", "cell"),
     [(0.5, "1,2,3"), (0.5, "12 34"), (0.5, "soon"), ("2020-01-01", "30/02/2024"), ("2020-01-01", "2024-13-01")],
 )
-def test_an_unreadable_cell_is_named(example, cell):
-    with pytest.raises(OddrowError, match=f"column 'x', row 1: '{cell}' is not a"):
-        read_as(example, cell)
+def test_an_unreadable_cell_is_marked(example, cell):
+    assert read_as(example, cell) == np.inf
 
 
 def test_hour_and_weekday():

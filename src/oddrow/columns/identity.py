@@ -1,0 +1,58 @@
+"""What makes two cells the same thing, as a key to match by and as a salted hash to store."""
+
+import hashlib
+import math
+
+import numpy as np
+import polars as pl
+
+from oddrow.tables.cells.words import BLANKS, category_key
+from oddrow.tables.table import Table
+
+_OWN_KEY = r"^(?:[A-Za-z][\w&&[:ascii:]]*(?:[ /-][[:alnum:]]+)*|[1-9][0-9]*)$"  # lower case is all that these need
+_HASH_BYTES = 6  # a float holds them exactly; two of 100,000 keys share a hash once in 50,000 tables
+
+
+def cell_keys(cells: pl.Series) -> pl.Series:
+    """Each cell's ``category_key``, which agrees between files and formats; null where the cell is empty."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    distinct = cells.drop_nulls().unique()
+    return cells.replace_strict(distinct, _distinct_keys(distinct), default=None, return_dtype=pl.String)
+
+
+def _distinct_keys(distinct: pl.Series) -> pl.Series:
+    text = distinct.cast(pl.String) if distinct.dtype.is_integer() else distinct
+    if text.dtype == pl.String:
+        rows = (~text.str.contains(_OWN_KEY)).arg_true()
+        keys = text.str.to_lowercase().scatter(rows, list(map(category_key, text[rows].to_list())))
+    else:
+        keys = pl.Series(map(category_key, text.to_list()), dtype=pl.String)
+    return keys.set(keys.is_in(list(BLANKS)), None)
+
+
+def entity_keys(table: Table, name: str) -> pl.Series:
+    """The ``cell_keys`` of the column with this name."""
+    cells = table.column(own := table.find(name), merged=True)
+    if cells.dtype.is_float() and (cells.abs() > 2**53).any():
+        cells = table.cells()[own]  # parsed as floats, long numbers have lost digits
+    return cell_keys(cells)
+
+
+def digest(text: str, salt: str, size: int = _HASH_BYTES) -> bytes:
+    """The same in every process and release."""
+    return hashlib.blake2s(f"{salt}\0{text}".encode(errors="surrogatepass"), digest_size=size).digest()
+
+
+def cell_hash(cell: object, salt: str) -> float:
+    """The salted hash of one cell's key, as a whole number below 2**48; NaN if the cell is empty."""
+    key = "" if cell is None else category_key(cell)
+    return math.nan if key in BLANKS else float(int.from_bytes(digest(key, salt)))
+
+
+def cell_hashes(cells: pl.Series, salt: str) -> np.ndarray:
+    """``cell_hash`` of each cell."""
+    distinct = cells.drop_nulls().unique()
+    keys = _distinct_keys(distinct).to_list()
+    hashes = pl.Series([key and int.from_bytes(digest(key, salt)) for key in keys], dtype=pl.Int64)
+    return cells.replace_strict(distinct, hashes, default=None, return_dtype=pl.Int64).cast(pl.Float64).to_numpy()
