@@ -1,0 +1,1 @@
+"""How well the default detector finds rows that break a table's own rules."""
