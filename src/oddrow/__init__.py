@@ -3,6 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from oddrow.runtime import limits as _limits  # noqa: F401  (it sizes the thread pool of Polars, so it must come first)
+from oddrow.version import VERSION
+
 if TYPE_CHECKING:
     from oddrow import plot as plot
     from oddrow import spark as spark
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from oddrow.export.onnx_graph import to_onnx as to_onnx
     from oddrow.forest.stability import stability_study as stability_study
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # Names load on first use: Numba, Polars and scikit-learn together take seconds to import.
 _HOMES = {
@@ -41,12 +44,16 @@ _SUBMODULES = ("plot", "spark")
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # a type checker that saw it would accept any name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

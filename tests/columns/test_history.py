@@ -4,7 +4,7 @@ import pytest
 from oddrow.columns.history import HistoryPlan, history_values, plan_history
 
 MEASURES = ("gap", "hour", "day", "ratio", "difference", "first")
-PLAN = HistoryPlan("card", MEASURES, (0, 0, 0, 1, 1, 2), MEASURES)
+PLAN = HistoryPlan("card", MEASURES, (0, 0, 0, 1, 1, 2), MEASURES, 3)
 
 
 def events(n_rows=600):
@@ -63,23 +63,6 @@ def test_the_plan_takes_the_columns_in_which_entities_are_steady():
 def test_without_repeated_entities_only_timing_is_planned(entities):
     plan = plan_history(events()[0], ["time", "number", "category"], ["at", "amount", "kind"], "card", "at", entities)
     assert plan.measures == ("gap", "hour", "day")
-
-
-@pytest.mark.parametrize(
-    ("index", "value", "phrase"),
-    [
-        (0, np.log1p(40), "40 seconds after the previous row for this card"),
-        (0, np.log1p(3 * 86_400), "3 days after the previous row for this card"),
-        (1, 1.0, "1 earlier row for this card within the hour"),
-        (3, np.log(1200), "amount 9 is 1,200 times the usual for this card"),
-        (3, np.log(0.04), "amount 9 is 0.04 times the usual for this card"),
-        (4, -2.5, "amount 9 is 2.5 below the usual for this card"),
-        (4, 25_000.0, "amount 9 is 25,000 above the usual for this card"),
-        (5, 2.0, "amount 9 is new for this card"),
-    ],
-)
-def test_phrases(index, value, phrase):
-    assert PLAN.phrase(index, value, "amount 9") == phrase
 
 
 def test_dates_without_a_time_of_day_are_only_counted_by_the_day():

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddrow import Detector
+from oddrow import Detector, DriftWarning
 from oddrow.pipeline.fit import scan_table
 from oddrow.tables.read.opening import read_table
 from tests.detector.samples import payments
@@ -38,6 +38,7 @@ def test_a_tiny_training_table_is_no_evidence_of_drift():
     ("change", "words"),
     [
         (pl.col("amount") * 100, ["'amount'", "mostly 3"]),
+        (pl.when(pl.int_range(pl.len()) % 10 > 2).then("amount"), ["'amount'", "% of its cells are empty"]),
         (pl.col("change") * 100, ["'change'"]),
         (pl.col("distance") * 0 + 20, ["'distance'", "mostly 20"]),
         (pl.col("distance") + None, ["'distance'", "100% of its cells are empty, against 0%"]),
@@ -48,3 +49,11 @@ def test_a_tiny_training_table_is_no_evidence_of_drift():
 def test_a_changed_column_is_named_with_what_changed(drift, change, words):
     (sentence,) = drift(table(1000, 1).with_columns(change))
     assert all(word in sentence for word in words)
+
+
+@pytest.mark.parametrize("spread", [0.5, 1, 2])
+def test_tripled_amounts_have_drifted_however_widely_they_spread(spread):
+    first, later = np.random.default_rng(0).lognormal(4, spread, (2, 5000, 1))
+    detector = Detector().fit(first)
+    with pytest.warns(DriftWarning, match="'x0'"):
+        detector.scan(3 * later)

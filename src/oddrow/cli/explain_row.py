@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddrow.cli.terminal import print_table, say
+from oddrow.columns.profile import usual_range
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.result import Scan
@@ -15,7 +16,6 @@ from oddrow.forest.explain import blame_shares, explain
 from oddrow.forest.text import ForestText, RowPath
 from oddrow.methods.classic.models import ForestModel
 from oddrow.methods.registry import METHODS
-from oddrow.reasons.wording import usual_range
 from oddrow.text.escaping import printable
 
 _WIDEST_CELL = 32

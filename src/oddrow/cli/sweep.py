@@ -37,7 +37,7 @@ def sweep(
     import numpy as np
 
     from oddrow.density.sweep import dbscan_sweep
-    from oddrow.methods.registry import scaled_features
+    from oddrow.methods.classic.fit import scaled_features
     from oddrow.pipeline.fit import prepare
     from oddrow.tables.read.opening import read_table
 

@@ -13,14 +13,12 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.jit import kernel
-from oddrow.text.plurals import counted
 
 _WINDOWS = {"hour": 3600, "day": 86_400}
 _LONGEST_GAP = 2 * max(_WINDOWS.values())
-_FEWEST_EARLIER = 3  # before an entity has a usual value
+_FEWEST_EARLIER = 3  # the mean of fewer rows is mostly the noise of one
 _MOST_COLUMNS = 3  # of numbers, and of categories
 _PLANNING_ROWS = 50_000
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 Measure = Literal["gap", "hour", "day", "ratio", "difference", "first"]
 
@@ -35,33 +33,17 @@ class HistoryPlan:
     measures: tuple[Measure, ...]
     sources: tuple[int, ...]
     names: tuple[str, ...]
+    fewest_earlier: int  # rows before an entity has a usual value
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:
         return tuple("surprise" if measure == "first" else "history" for measure in self.measures)
 
-    def phrase(self, index: int, value: float, cell: str) -> str:
-        """A derived value in words. ``cell`` is its source's name and value, such as "amount 900.00"."""
-        owner = f"this {self.entity}"
-        if np.isnan(value):
-            return f"too few earlier rows for {owner}"
-        match self.measures[index]:
-            case "gap":
-                return f"{_duration(np.expm1(value))} after the previous row for {owner}"
-            case "ratio":
-                return f"{cell} is {_rounded(np.exp(min(value, 700)))} times the usual for {owner}"
-            case "difference":
-                return f"{cell} is {_rounded(abs(value))} {'above' if value > 0 else 'below'} the usual for {owner}"
-            case "first" if value:
-                return f"{cell} is new for {owner}"
-            case "first":
-                return f"{cell} is no surprise for {owner}"
-            case window:
-                return f"{counted(round(value), 'earlier row')} for {owner} within the {window}"
-
     def check(self) -> None:
         if not len(self.measures) == len(self.sources) == len(self.names) or min(self.sources, default=0) < 0:
             raise OddrowError("the history columns are malformed")
+        if not 0 < self.fewest_earlier < 2**31:
+            raise OddrowError("the history asks for an impossible number of earlier rows")
 
 
 def plan_history(
@@ -74,7 +56,8 @@ def plan_history(
         ("hour", clock, f"rows for {entity} within the hour"),
         ("day", clock, f"rows for {entity} within the day"),
     ]
-    if not (values[:_PLANNING_ROWS, clock] % _WINDOWS["day"] > 0).any():  # dates alone cannot time a burst
+    times = values[:_PLANNING_ROWS, clock]
+    if not (times[np.isfinite(times)] % _WINDOWS["day"]).any():  # dates alone cannot time a burst
         del columns[:2]
     rows = np.flatnonzero((entities >= 0) & (entities % -(-len(values) // _PLANNING_ROWS) == 0))[: 4 * _PLANNING_ROWS]
     rows = rows[np.argsort(entities[rows], kind="stable")]
@@ -92,12 +75,12 @@ def plan_history(
             else:
                 columns.append(("difference", column, f"{names[column]} against the usual for {entity}"))
     measures, sources, titles = zip(*columns, strict=True)
-    return HistoryPlan(entity, measures, sources, titles)
+    return HistoryPlan(entity, measures, sources, titles, _FEWEST_EARLIER)
 
 
 def _changeability(cells: np.ndarray, same_entity: np.ndarray, is_number: bool) -> float:
     """How much a column changes between an entity's rows, as a share of how much it does between any two rows."""
-    filled = cells == cells
+    filled = np.isfinite(cells)
     distinct, codes, counts = np.unique(cells[filled], return_inverse=True, return_counts=True)
     if len(distinct) < 2:
         return np.inf
@@ -132,13 +115,13 @@ def history_values(plan: HistoryPlan, values: np.ndarray, entities: np.ndarray, 
             result = values[line.rows, source].astype(np.float64, copy=False)
             if measure == "ratio":
                 result = np.log(np.where(result > 0, result, np.nan))
-            _subtract_earlier_means(line.earlier, result)
+            _subtract_earlier_means(line.earlier, plan.fewest_earlier, result)
         derived[line.rows, index] = result
     return derived
 
 
 def _timeline(entities: np.ndarray, times: np.ndarray) -> _Timeline:
-    rows = np.flatnonzero((entities >= 0) & ~np.isnan(times))
+    rows = np.flatnonzero((entities >= 0) & np.isfinite(times))
     rows = rows[np.lexsort((times[rows], entities[rows]))]
     places = np.arange(len(rows))
     is_first = np.diff(entities[rows], prepend=-1) != 0
@@ -165,22 +148,15 @@ def _firsts(line: _Timeline, codes: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _subtract_earlier_means(earlier: np.ndarray, cells: np.ndarray) -> None:
+def _subtract_earlier_means(earlier: np.ndarray, fewest: int, cells: np.ndarray) -> None:
     mean, count = 0.0, 0
     for row in range(len(cells)):
         if earlier[row] == 0:
             mean, count = 0.0, 0
-        if cells[row] == cells[row]:
+        if abs(cells[row]) == np.inf:  # unreadable, so no part of what is usual
+            cells[row] = np.nan
+        elif cells[row] == cells[row]:
             offset = min(max(cells[row] - mean, -1e300), 1e300)
-            cells[row] = offset if count >= _FEWEST_EARLIER else np.nan
+            cells[row] = offset if count >= fewest else np.nan
             count += 1
             mean += offset / count
-
-
-def _rounded(number: float) -> str:
-    return f"{number:,.0f}" if 10 <= number < 1e15 else f"{number:.2g}"
-
-
-def _duration(seconds: float) -> str:
-    unit, size = next((pair for pair in _UNITS if seconds >= 1.5 * pair[1]), _UNITS[-1])
-    return counted(round(seconds / size), unit)

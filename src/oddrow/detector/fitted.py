@@ -12,7 +12,8 @@ from oddrow.columns.schema import Schema
 from oddrow.detector.calibration import Calibration
 from oddrow.detector.threshold import Cut
 from oddrow.errors import OddrowError
-from oddrow.methods.registry import METHODS, Model
+from oddrow.methods.model import Model
+from oddrow.methods.registry import METHODS
 
 Settings = tuple[tuple[str, int | float | str | tuple[int, ...]], ...]
 

@@ -49,6 +49,21 @@ class References:
         """The distance of each row, with shape (tiles, ``TILE_ROWS``)."""
         return self._measure(tiles)[0] * self.step
 
+    def plain_distances(self, xp: Any, features: Any) -> Any:
+        """The same written plainly in the Array API namespace ``xp``, from a matrix of (rows, features)."""
+        arrays = self.weights, self.onto.T, self.back, self.corner, self.points.max(axis=(0, 1))
+        weights, onto, back, corner, sides = (xp.asarray(array.astype(np.float64)) for array in arrays)
+        measured = features[:, : self.n_features]
+        places = measured * weights - measured @ onto @ back - corner
+        clipped = xp.minimum(xp.maximum(places, 0.0), sides)
+        inside = xp.expand_dims(xp.floor(clipped + 0.5), axis=1)
+        groups = (xp.asarray(group.astype(np.float64)) for group in self.points)
+        nearest = xp.stack([xp.min(xp.sum(xp.abs(inside - group), axis=2), axis=1) for group in groups])
+        total = xp.sum(nearest, axis=0)
+        if len(self.points) > 1:
+            total = (total - xp.min(nearest, axis=0)) / (len(self.points) - 1)
+        return (total + xp.sum(xp.abs(places - clipped), axis=1)) * self.step
+
     def gaps(self, tiles: np.ndarray) -> np.ndarray:
         """Each distance split among the features, with shape (rows, features)."""
         _, places, nearest = self._measure(tiles)

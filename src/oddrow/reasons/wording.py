@@ -1,30 +1,68 @@
-"""The phrases that every method's reasons are made of."""
+"""The one place where reasons become words. To add a kind of reason, add its phrase."""
 
-import math
+from collections.abc import Callable, Sequence
 
-from oddrow.columns.column import Column
-
-MOST_CLAUSES = 3
-LEAST_SHARE = 0.3  # of the first clause's contribution, for another to be worth reading
-
-
-def usual_range(column: Column, low: float, high: float) -> str:
-    """Such as "2.90 to 7.40", or one value where both ends read the same."""
-    first, last = column.format(low), column.format(high)
-    return first if first == last else f"{first} to {last}"
+from oddrow.reasons.record import Cell, Reason
+from oddrow.text.plurals import counted
+from oddrow.text.spans import duration, span
 
 
-def emptiness(column: Column, value: float, cell: str) -> str:
-    """The clause for a cell that is oddly empty, or oddly filled."""
-    return f"{column.name} is empty; it is usually filled" if math.isnan(value) else f"{cell}; it is usually empty"
+def sentence(reasons: Sequence[Reason]) -> str:
+    """A row's reasons as one line."""
+    return ". Also ".join([PHRASES[reason.kind](reason) for reason in reasons]) or "nothing stands out"
 
 
-def in_combination(cells: list[str], n_columns: int) -> str:
-    """The clause for cells that are each ordinary by themselves."""
-    if n_columns == 1:  # there are no other values to be unusual beside
-        return f"{cells[0]} has few values near it"
-    return f"{' with '.join(cells)} is unusual beside the row's other values"
+def where(peers: Sequence[Cell]) -> str:
+    """Such as "where category is coffee"; nothing where a cell was compared with all rows."""
+    return "where " + " and ".join([f"{cell.column} is {cell.text}" for cell in peers]) if peers else ""
 
 
-def sentence(clauses: list[str]) -> str:
-    return ". Also ".join(clauses) or "nothing stands out"
+def usual(reason: Reason) -> str:
+    """Such as "2.90 to 7.40"."""
+    return span(reason.usual[0].text, reason.usual[-1].text)
+
+
+def _named(reason: Reason) -> str:
+    return " with ".join([f"{cell.column} {cell.text}" for cell in reason.cells])
+
+
+def _out_of_range(reason: Reason) -> str:
+    among = f"{where(reason.peers)} " if reason.peers else ""
+    return f"{_named(reason)}; {among}it is usually {usual(reason)}"
+
+
+def _entity(reason: Reason) -> str:
+    return f"this {reason.peers[0].column}"
+
+
+def _difference(reason: Reason) -> str:
+    change = reason.facts["difference"]
+    side = "above" if change > 0 else "below"
+    return f"{_named(reason)} is {_rounded(abs(change))} {side} the usual for {_entity(reason)}"
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.0f}" if 10 <= number < 1e15 else f"{number:.2g}"
+
+
+PHRASES: dict[str, Callable[[Reason], str]] = {
+    "unreadable": lambda r: f"{r.cells[0].column} '{r.cells[0].text}' cannot be read as a {r.facts['role']}",
+    "out_of_range": _out_of_range,
+    "rare": lambda r: f"{_named(r)} is rare ({r.facts['rows']:,} of {r.facts['of']:,} rows)",
+    "rare_pair": lambda r: f"{_named(r)} is rare {where(r.peers)}".rstrip(),
+    "new": lambda r: f"{_named(r)} is new: it was not seen in training",
+    "empty": lambda r: f"{r.cells[0].column} is empty; it is usually filled",
+    "filled": lambda r: f"{_named(r)}; it is usually empty",
+    "hour": lambda r: f"{_named(r)} is at an hour with few rows",
+    "weekday": lambda r: f"{_named(r)} is on a {r.facts['weekday']}, a day with few rows",
+    "time": lambda r: f"{_named(r)} stands out by its {r.facts['part']}",
+    "combination": lambda r: f"{_named(r)} is unusual beside the row's other values",
+    "isolated": lambda r: f"{_named(r)} has few values near it",
+    # Against the entity's earlier rows.
+    "no_history": lambda r: f"too few earlier rows for {_entity(r)}",
+    "gap": lambda r: f"{duration(r.facts['seconds'])} after the previous row for {_entity(r)}",
+    "burst": lambda r: f"{counted(r.facts['rows'], 'earlier row')} for {_entity(r)} within the {r.facts['window']}",
+    "ratio": lambda r: f"{_named(r)} is {_rounded(r.facts['ratio'])} times the usual for {_entity(r)}",
+    "difference": _difference,
+    "first": lambda r: f"{_named(r)} is {'new' if r.facts['is_new'] else 'no surprise'} for {_entity(r)}",
+}

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import zipfile
@@ -8,11 +9,13 @@ import numpy as np
 import pytest
 
 from oddrow import OddrowError
-from oddrow.detector.storage.archive import ArchiveReader, write_archive
+from oddrow.detector.storage.archive import ArchiveReader, build, write_archive
 
 
 @dataclass(frozen=True)
 class Leaf:
+    TAG = "leaf/1"
+
     cells: np.ndarray
 
     def check(self):
@@ -22,6 +25,8 @@ class Leaf:
 
 @dataclass(frozen=True)
 class Root:
+    TAG = "root/1"
+
     leaves: tuple[Leaf, ...]
     pair: tuple[str, int | float]
     limit: float
@@ -40,12 +45,12 @@ def members():
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def read(contents, compression=zipfile.ZIP_STORED):
+def read(contents, compression=zipfile.ZIP_STORED, cls=Root):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", compression) as archive:
         for name, data in contents.items():
             archive.writestr(name, data)
-    return ArchiveReader(zipfile.ZipFile(file), len(file.getvalue())).content(Root)
+    return build(ArchiveReader(zipfile.ZipFile(file), len(file.getvalue())).tree(), cls)
 
 
 def npy(array):
@@ -69,9 +74,9 @@ def test_everything_comes_back():
         ("pair", ["a"]),
         ("pair", ["a", True]),
         ("pair", ["a", 10**30]),
-        ("spare", {"type": "Root", "fields": {}}),
-        ("spare", {"type": "Leaf", "fields": {}}),
-        ("spare", {"type": "Leaf", "fields": {"cells": {"array": "leaves.0.cells.npy"}}}),  # a second reading
+        ("spare", {"type": "root/1", "fields": {}}),
+        ("spare", {"type": "leaf/1", "fields": {}}),
+        ("spare", {"type": "leaf/1", "fields": {"cells": {"array": "leaves.0.cells.npy"}}}),  # a second reading
     ],
 )
 def test_only_what_the_annotations_name_is_loaded(field, value):
@@ -99,3 +104,11 @@ def test_arrays_are_vetted(data, message):
 def test_compressed_members_are_refused_unopened():
     with pytest.raises(OddrowError, match="compressed"):
         read(members(), zipfile.ZIP_DEFLATED)
+
+
+def test_a_class_may_be_renamed_and_gain_a_field_with_a_default():
+    renamed = dataclasses.make_dataclass(
+        "Renamed", [*Root.__annotations__.items(), ("added", int, 7)], namespace={"TAG": Root.TAG}
+    )
+    back = read(members(), cls=renamed)
+    assert (type(back), back.pair, back.added) == (renamed, ("é", 3), 7)

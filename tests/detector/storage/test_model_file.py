@@ -3,7 +3,10 @@ import io
 import json
 import os
 import pickle
+import re
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -55,6 +58,31 @@ def test_format_1_files_keep_their_scores(method):
     expected = pl.read_csv(FOLDER / "expected.csv").filter(method=method).drop("method")
     result = oddrow.load(FOLDER / f"{method}.oddrow").scan(FOLDER / "rows.csv")
     assert_frame_equal(result.select(expected.columns), expected, rel_tol=1e-5)
+    blamed = oddrow.load(FOLDER / f"{method}.oddrow").scan(FOLDER / "rows.csv", rate=1)["top_column"]
+    assert blamed.to_list() == pl.read_csv(FOLDER / "top_columns.csv")[method].to_list()
+
+
+@every_method
+def test_tuning_a_constant_leaves_a_saved_model_alone(method, monkeypatch):
+    def scores():
+        return oddrow.load(FOLDER / f"{method}.oddrow").anomaly_score(FOLDER / "rows.csv")
+
+    before, tuned = scores(), 0
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("oddrow.methods", "oddrow.columns.history", "oddrow.detector.calibration")):
+            for constant, value in list(vars(module).items()):
+                if re.fullmatch("_[A-Z_]+", constant) and type(value) in (int, float) and value > 0:
+                    monkeypatch.setattr(module, constant, value * 2)
+                    tuned += 1
+    assert tuned
+    np.testing.assert_array_equal(scores(), before)
+
+
+def test_no_two_stored_classes_share_a_tag():
+    tags = re.findall(
+        r'^    TAG = "(.*)"', "".join(map(Path.read_text, Path(oddrow.__file__).parent.rglob("*.py"))), re.M
+    )
+    assert len(tags) == len(set(tags)) > 20
 
 
 @pytest.mark.parametrize("method", ["auto", "forest", "lof"])
@@ -74,8 +102,8 @@ def test_the_file_holds_no_identifier_or_ignored_value(method, path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    manifest = json.loads(members("forest")["manifest.json"]) | {"format": 2, "content": None}
-    with pytest.raises(OddrowError, match=r"format 2.*upgrade"):
+    manifest = json.loads(members("forest")["manifest.json"]) | {"format": 3, "content": None}
+    with pytest.raises(OddrowError, match=r"format 3.*upgrade"):
         oddrow.load(write(path, {"manifest.json": json.dumps(manifest)}))
 
 
@@ -100,7 +128,8 @@ def test_a_missing_file_is_named(tmp_path):
 @fuzzing
 @given(st.sampled_from(METHODS), st.floats(0, 1, exclude_max=True), st.integers(0, 255))
 def test_a_cut_or_corrupted_file_is_refused_or_unharmed(path, method, where, flip):
-    original = (FOLDER / f"{method}.oddrow").read_bytes()
+    oddrow.load(FOLDER / f"{method}.oddrow").save(path)
+    original = path.read_bytes()
     at = int(where * len(original))
     path.write_bytes(original[:at] + (bytes([original[at] ^ flip]) + original[at + 1 :] if flip else b""))
     with contextlib.suppress(OddrowError):

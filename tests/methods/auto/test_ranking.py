@@ -211,7 +211,7 @@ def test_noise_in_a_few_rows_raises_almost_nothing(n_rows):
     random = np.random.default_rng(0)
     tables = [draw(size=(n_rows, width)) for draw in (random.normal, random.uniform) for width in (1, 2, 5, 20) * 25]
     fits = (fit_auto(table, ["number"] * table.shape[1], 0) for table in tables)
-    assert np.mean([scores >= model.threshold for model, scores in fits]) <= 0.005
+    assert np.mean([fit.scores >= fit.threshold for fit in fits]) <= 0.005
 
 
 @pytest.mark.parametrize("n_rows", [3, 4, 5, 7])

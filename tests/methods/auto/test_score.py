@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+import array_api_strict
 import numpy as np
 import pytest
 
 from oddrow.errors import OddrowError
 from oddrow.methods.auto.fit import fit_auto
-from oddrow.methods.auto.score import auto_contributions, auto_scores
 from oddrow.runtime.threads import limit_threads
 
 KINDS = ["number", "number", "number", "category", "category", "boolean", "time"]
@@ -32,22 +32,22 @@ def mixed_values(n_rows=3000):
 
 
 def fitted_scores(values, kinds=KINDS, seed=0):
-    model, scores = fit_auto(values, kinds, seed)
+    model, *_, scores = fit_auto(values, kinds, seed)
     model.check()
-    np.testing.assert_array_equal(auto_scores(model, values), scores)
+    np.testing.assert_array_equal(model.score(values), scores)
     return scores
 
 
 def test_a_score_has_the_same_bits_in_any_batch_layout_or_thread_count():
     values = mixed_values(9000)
-    model, _ = fit_auto(values, KINDS, 0)
-    values[5, 0] = np.nan  # trips a guard, which must leave the rows beside it alone
-    scores = auto_scores(model, values)
-    assert [auto_scores(model, row[None])[0] for row in values[:70]] == scores[:70].tolist()
-    assert (auto_scores(model, np.repeat(values[3:4], 200, axis=0)) == scores[3]).all()
-    assert (auto_scores(model, np.asfortranarray(values)[::-1]) == scores[::-1]).all()
+    model, *_ = fit_auto(values, KINDS, 0)
+    values[5, 0] = np.nan  # moves a feature that never moved, which must leave the rows beside it alone
+    scores = model.score(values)
+    assert [model.score(row[None])[0] for row in values[:70]] == scores[:70].tolist()
+    assert (model.score(np.repeat(values[3:4], 200, axis=0)) == scores[3]).all()
+    assert (model.score(np.asfortranarray(values)[::-1]) == scores[::-1]).all()
     with limit_threads(1):
-        assert (auto_scores(model, values) == scores).all()
+        assert (model.score(values) == scores).all()
         alone = fitted_scores(values)
     assert (fitted_scores(values) == alone).all()
 
@@ -71,10 +71,10 @@ def test_column_order_and_constant_columns_do_not_matter():
 
 def test_contributions_add_up_to_the_score():
     values = mixed_values()
-    model, _ = fit_auto(values, KINDS, 0)
+    model, *_ = fit_auto(values, KINDS, 0)
     values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
-    contributions = auto_contributions(model, values)
-    np.testing.assert_allclose(contributions.sum(axis=1), auto_scores(model, values), atol=5e-3)
+    contributions = model.contributions(values)
+    np.testing.assert_allclose(contributions.sum(axis=1), model.score(values), atol=5e-3)
     assert contributions[:4].argmax(axis=1).tolist() == [0, 0, 3, 6]
 
 
@@ -82,10 +82,10 @@ def test_contributions_add_up_to_the_score():
 @pytest.mark.parametrize("width", [1, 7])
 def test_tiny_tables_get_finite_scores(n_rows, width):
     values = mixed_values(50)[:, :width]
-    model, _ = fit_auto(values[:n_rows], KINDS[:width], 0)
+    model, *_ = fit_auto(values[:n_rows], KINDS[:width], 0)
     model.check()
-    assert np.isfinite(auto_contributions(model, values)).all()
-    assert auto_scores(model, values[:0]).shape == (0,)
+    assert np.isfinite(model.contributions(values)).all()
+    assert model.score(values[:0]).shape == (0,)
 
 
 @pytest.mark.parametrize("cells", [[0, 0.1, 100], [1, 2, 3, 90], [-1.7e308, 1e308, 1.1e308, 1.2e308, 1.3e308][::-1]])
@@ -99,10 +99,10 @@ def test_identical_rows_score_zero():
 
 def test_a_category_outside_the_sample_is_not_new():
     codes = np.concatenate([np.zeros(100_000), np.arange(100_000)])[:, None]
-    model, _ = fit_auto(codes, ["category"], 0)
-    seen = auto_scores(model, codes[100_001:])
+    model, *_ = fit_auto(codes, ["category"], 0)
+    seen = model.score(codes[100_001:])
     assert np.ptp(seen) == 0
-    assert np.ptp(auto_scores(model, np.array([[-1.0], [1e18]]))) == 0
+    assert np.ptp(model.score(np.array([[-1.0], [1e18]]))) == 0
 
 
 def test_a_number_that_is_mostly_zero_in_each_category_is_not_all_odd():
@@ -116,21 +116,29 @@ def test_a_number_that_is_mostly_zero_in_each_category_is_not_all_odd():
 
 def test_the_wrong_number_of_columns_is_refused():
     with pytest.raises(OddrowError, match="fitted on 7 columns"):
-        auto_scores(fit_auto(mixed_values(50), KINDS, 0)[0], np.zeros((1, 6)))
+        fit_auto(mixed_values(50), KINDS, 0).model.score(np.zeros((1, 6)))
 
 
 @pytest.mark.parametrize("field", range(6))
 @pytest.mark.parametrize("wrong", [-2, 10**6, 2**63 - 1])
 def test_check_refuses_a_feature_that_points_outside_its_arrays(field, wrong):
-    model, _ = fit_auto(mixed_values(300), KINDS, 0)
+    model, *_ = fit_auto(mixed_values(300), KINDS, 0)
     specs = model.features.specs.copy()
     specs[:, field] = wrong
     with pytest.raises(OddrowError):
-        replace(model, features=replace(model.features, specs=specs)).check()
+        replace(model.features, specs=specs).check()
 
 
-@pytest.mark.parametrize("field", ["guard_limits", "medians", "spreads", "usual_parts"])
+@pytest.mark.parametrize("field", ["floors", "slopes", "usual_parts"])
 def test_check_refuses_parts_of_the_wrong_size(field):
-    model, _ = fit_auto(mixed_values(300), KINDS, 0)
+    cells = fit_auto(mixed_values(300), KINDS, 0).model.components[2]
     with pytest.raises(OddrowError):
-        replace(model, **{field: getattr(model, field)[1:]}).check()
+        replace(cells, **{field: getattr(cells, field)[1:]}).check()
+
+
+@pytest.mark.parametrize("n_rows", [3, 40, 3000])
+def test_the_kernels_agree_with_the_plain_reference(n_rows):
+    model, values = fit_auto(mixed_values(n_rows), KINDS, 0).model, mixed_values(200)
+    values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
+    plain = model.reference(array_api_strict, array_api_strict.asarray(values))
+    np.testing.assert_allclose(model.score(values), np.from_dlpack(plain), atol=1e-3, rtol=1e-5)

@@ -4,13 +4,15 @@ import os
 import zipfile
 from pathlib import Path
 
-import oddrow
 from oddrow.detector.fitted import FittedDetector
-from oddrow.detector.storage.archive import ArchiveReader, write_archive
+from oddrow.detector.storage.archive import ArchiveReader, build, write_archive
+from oddrow.detector.storage.upgrades import UPGRADES
 from oddrow.errors import OddrowError
+from oddrow.methods.registry import METHODS
 from oddrow.tables.write.atomic import replacing
+from oddrow.version import VERSION
 
-FORMAT = 1
+FORMAT = len(UPGRADES) + 1
 _KIND = "oddrow model"
 
 
@@ -21,7 +23,7 @@ class _NewerFormatError(OddrowError):
 def save_model(detector: FittedDetector, path: str | os.PathLike[str], inputs: tuple[Path, ...] = ()) -> None:
     """Write the file whole or not at all, and never over one of ``inputs``."""
     with replacing(path, inputs) as temporary, temporary.open("wb") as file:
-        write_archive(file, {"kind": _KIND, "format": FORMAT, "written_by": oddrow.__version__}, detector)
+        write_archive(file, {"kind": _KIND, "format": FORMAT, "written_by": VERSION}, detector)
 
 
 def load_model(path: str | os.PathLike[str]) -> FittedDetector:
@@ -34,7 +36,12 @@ def load_model(path: str | os.PathLike[str]) -> FittedDetector:
         with file, zipfile.ZipFile(file) as archive:
             reader = ArchiveReader(archive, os.fstat(file.fileno()).st_size)
             _check_header(reader.manifest["kind"], reader.manifest["format"], path)
-            return reader.content(FittedDetector)
+            tree = reader.tree()
+        for upgrade in UPGRADES[reader.manifest["format"] - 1 :]:
+            tree = upgrade(tree)
+        if method := METHODS.get(tree["fields"]["method"]):
+            method.load()  # only a class that has been imported can be found by its tag
+        return build(tree, FittedDetector)
     except _NewerFormatError:
         raise
     except Exception as error:  # zipfile, json, NumPy and the checks each have their own ways to refuse bad bytes
@@ -49,5 +56,5 @@ def _check_header(kind: object, version: object, path: str | os.PathLike[str]) -
         raise _NewerFormatError(
             f"{path} has format {version}, newer than the format {FORMAT} that this oddrow reads; upgrade oddrow"
         )
-    if (kind, version) != (_KIND, FORMAT):
+    if kind != _KIND or type(version) is not int or version < 1:
         raise OddrowError("its manifest names no known format")

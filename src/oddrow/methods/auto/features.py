@@ -13,9 +13,10 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.neighbors.reference import TILE_ROWS
+from oddrow.reasons.rows import Usual
 from oddrow.runtime import vector as v
-from oddrow.runtime.arrays import require_width
-from oddrow.runtime.jit import inlined, matrix_kernel
+from oddrow.runtime.arrays import read_only, require_width
+from oddrow.runtime.jit import inlined, kernel, matrix_kernel
 
 # The kinds of feature, each with what a block of its constants holds.
 NUMBER = 0  # centre, factor above it, factor below it, and the two ends of the usual range
@@ -29,8 +30,7 @@ NUMBER_BLOCK = 5
 HOUR_SECONDS, DAY_SECONDS = 3600, 86_400
 
 _STRIP_ROWS = 8  # and columns to a cache line
-_LINEAR_UP_TO = 2.0
-_FARTHEST = 1e30
+_FARTHEST = 1e30  # a float32 can hold it
 _BITS_OF_ONE, _BITS_PER_DOUBLING = 0x3F800000, 2**23
 
 
@@ -50,6 +50,7 @@ class Features:
     n_columns: int
     specs: np.ndarray  # (features, fields of Spec), int64
     table: np.ndarray
+    linear_up_to: float  # a number's feature is its distance in standard deviations so far, and then a logarithm
 
     def __len__(self) -> int:
         return len(self.specs)
@@ -71,20 +72,48 @@ class Features:
         """The features of some rows, with shape (tiles, features, ``TILE_ROWS``). The last row fills the last tile."""
         require_width(values, self.n_columns)
         tiles = np.empty((-(-len(values) // TILE_ROWS), len(self), TILE_ROWS), np.float32)
-        _fill_tiles(values, self.specs, self.table, np.empty((3 + self.n_columns, TILE_ROWS)), tiles)
+        _fill_tiles(values, self.specs, self.table, self.linear_up_to, np.empty((3 + self.n_columns, TILE_ROWS)), tiles)
         return tiles
 
+    def reference(self, xp: Any, values: Any) -> Any:
+        """The same features written plainly in the Array API namespace ``xp``, with shape (rows, features)."""
+        table = xp.asarray(self.table)
+
+        def slot(codes: Any, levels: int) -> Any:
+            is_known = (codes >= 0) & (codes < levels) & (codes == xp.floor(codes))
+            return xp.astype(xp.where(is_known, codes, float(levels)), xp.int64)
+
+        def feature(spec: Spec) -> Any:
+            cells = values[:, spec.column]
+            if spec.kind == EMPTY:
+                return xp.where(xp.isnan(cells), table[spec.start + 1], table[spec.start])
+            block = slot(values[:, max(spec.parent, 0)], spec.parent_levels)
+            if spec.kind <= DATE:
+                centre, above, below = (xp.take(table, spec.start + block * NUMBER_BLOCK + at) for at in range(3))
+                scaled = xp.clip((cells - centre) * xp.where(cells > centre, above, below), -_FARTHEST, _FARTHEST)
+                grown = xp.abs(scaled) / self.linear_up_to + 1
+                doublings = xp.floor(xp.log2(grown))
+                found = xp.sign(scaled) * self.linear_up_to * (doublings + grown / 2**doublings - 1)
+            else:
+                unit, cycle = (HOUR_SECONDS, 24) if spec.kind == HOUR else (DAY_SECONDS, 7)
+                level = slot(cells if spec.kind == LEVEL else xp.floor(cells / unit) % cycle, spec.levels)
+                found = xp.take(table, spec.start + block * (spec.levels + 1) + level)
+            return xp.where(xp.isnan(cells), 0.0, found)
+
+        return xp.stack([feature(spec) for spec in self.listed], axis=1)
+
     @cached_property
-    def _ranges(self) -> dict[int, tuple[Spec, list[tuple[float, float, int | None]]]]:
+    def _ranges(self) -> dict[int, tuple[Spec, list[Usual]]]:
         """For each column that has usual ranges, the feature that holds them and one for each of its blocks."""
         ranges = {}
         for spec in (spec for spec in self.listed if spec.kind <= DATE):
             blocks = self.table[spec.start :][: NUMBER_BLOCK * (spec.parent_levels + 1)]
             each = blocks.reshape(-1, NUMBER_BLOCK).tolist()
-            ranges[spec.column] = spec, [(own[-2], own[-1], spec.parent if own != each[-1] else None) for own in each]
+            usual = [Usual(own[-2], own[-1], spec.parent if own != each[-1] else None) for own in each]
+            ranges[spec.column] = spec, usual
         return ranges
 
-    def usual_range(self, column: int, values: np.ndarray, row: int) -> tuple[float, float, int | None]:
+    def usual_range(self, column: int, values: np.ndarray, row: int) -> Usual:
         """Where a number mostly lies in rows like this one, and its parent if that is particular to their category."""
         spec, ranges = self._ranges[column]
         return ranges[_slot.py_func(values.item(row, spec.parent), spec.parent_levels) if spec.parent >= 0 else 0]
@@ -96,6 +125,7 @@ class Features:
             and (self.table.dtype, self.table.ndim) == (np.float64, 1)
             and self.specs.flags.c_contiguous
             and np.isfinite(self.table).all()
+            and 0 < self.linear_up_to < _FARTHEST
             and 0 < self.n_columns <= len(self)
             and all(map(self._is_safe, self.listed))
         ):
@@ -123,7 +153,9 @@ def _slot(code: float, levels: int) -> int:
 
 
 @matrix_kernel
-def _fill_tiles(values: np.ndarray, specs: np.ndarray, table: np.ndarray, work: np.ndarray, tiles: np.ndarray) -> None:
+def _fill_tiles(
+    values: np.ndarray, specs: np.ndarray, table: np.ndarray, linear_up_to: float, work: np.ndarray, tiles: np.ndarray
+) -> None:
     """The first three rows of ``work`` hold each lane's constants, and the rest a tile's cells, column by column."""
     columns = work[3:]
     for tile in range(len(tiles)):
@@ -157,7 +189,7 @@ def _fill_tiles(values: np.ndarray, specs: np.ndarray, table: np.ndarray, work: 
                 else:
                     result = v.select(cells == cells, result, 0)
             narrow = v.convert(result, np.float32)
-            v.store(tiles[tile], feature * TILE_ROWS, _tamed(narrow) if kind <= DATE else narrow)
+            v.store(tiles[tile], feature * TILE_ROWS, _tamed(narrow, linear_up_to) if kind <= DATE else narrow)
 
 
 @inlined
@@ -176,11 +208,32 @@ def _scaled(offsets: Any, above: Any, below: Any) -> Any:
 
 
 @inlined
-def _tamed(scaled: Any) -> Any:
-    """The identity up to 2, then logarithmic: 6 becomes 4, 14 becomes 6, 30 becomes 8, with straight lines between.
+def _tamed(scaled: Any, linear_up_to: float) -> Any:
+    """If linear up to 2, then logarithmic: 6 becomes 4, 14 becomes 6, 30 becomes 8, with straight lines between.
 
     A float's bits, read as an integer, are just such a logarithm.
     """
-    bits = v.reinterpret(abs(scaled) * (1 / _LINEAR_UP_TO) + 1, np.int32)
-    size = v.convert(bits - _BITS_OF_ONE, np.float32) * (_LINEAR_UP_TO / _BITS_PER_DOUBLING)
-    return v.select(abs(scaled) <= _LINEAR_UP_TO, scaled, v.select(scaled > 0, size, -size))
+    bits = v.reinterpret(abs(scaled) * (1 / linear_up_to) + 1, np.int32)
+    size = v.convert(bits - _BITS_OF_ONE, np.float32) * (linear_up_to / _BITS_PER_DOUBLING)
+    return v.select(abs(scaled) <= linear_up_to, scaled, v.select(scaled > 0, size, -size))
+
+
+def excess(tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far the features from ``first`` on pass their floors, times their slopes, as tiles; and each row's sum."""
+    cells, sums = np.empty((len(tiles), len(floors), TILE_ROWS), np.float32), np.empty(tiles.shape[::2], np.float32)
+    _fill_excess(tiles, first, read_only(floors), read_only(slopes), cells, sums)
+    return cells, sums
+
+
+@kernel
+def _fill_excess(
+    tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray, cells: np.ndarray, sums: np.ndarray
+) -> None:
+    for tile in range(len(tiles)):
+        total = v.splat(np.float32(0), TILE_ROWS)
+        for feature in range(len(floors)):
+            size = abs(v.load(tiles[tile], (first + feature) * TILE_ROWS, TILE_ROWS))
+            beyond = v.maximum((size - floors[feature]) * slopes[feature], 0)
+            v.store(cells[tile], feature * TILE_ROWS, beyond)
+            total += beyond
+        v.store(sums, tile * TILE_ROWS, total)

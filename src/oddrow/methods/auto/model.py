@@ -1,109 +1,124 @@
-"""The fitted default method.
+"""The fitted default method: some components on one scale, and a score that follows the highest of them."""
 
-Three witnesses judge a row: the distance of its numbers from the *core* of the data, their distance from its
-*neighbours* once correlations are taken out, and the summed surprise of its odd *cells*, of every kind. Each is put on
-one scale, 0 for the median training row and about 1 for the 90th percentile, and the score follows the loudest.
-Features that never moved in training are *guards*: one that passes its limit flags the row by itself.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from oddrow.errors import OddrowError
+from oddrow.methods.auto.component import Block, Component, in_blocks
 from oddrow.methods.auto.features import Features
-from oddrow.neighbors.reference import TILE_ROWS, References
-from oddrow.runtime import vector as v
-from oddrow.runtime.arrays import read_only
-from oddrow.runtime.jit import kernel
-
-_EXTRA_EMPTY_SURPRISE = 3.0
+from oddrow.methods.model import Model
+from oddrow.reasons.record import Reason
+from oddrow.reasons.rows import Rows, Usual
+from oddrow.reasons.selection import select_reasons, summed_by
 
 
 @dataclass(frozen=True, eq=False)
-class Witnesses:
-    core: References
-    neighbours: References
-    cell_floors: np.ndarray  # for each feature that varied, the size up to which it is ordinary
-    cell_slopes: np.ndarray  # and its surprise for each unit beyond
-    empties: np.ndarray  # those of them that stand for an empty cell
-    usual_empties: int  # how many of those an ordinary row has at most
+class AutoModel(Model):
+    TAG = "auto/1"
 
-    def testimony(self, tiles: np.ndarray) -> np.ndarray:
-        """What each witness measures, in its own units, with shape (3, tiles, rows of a tile)."""
-        return np.array([self.core.distances(tiles), self.neighbours.distances(tiles), self.cell_surprises(tiles)[1]])
-
-    def cell_surprises(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The third witness's testimony for each feature that varied, as tiles; and each row's sum of it."""
-        cells, sums = excess(tiles, 0, self.cell_floors, self.cell_slopes)
-        if len(self.empties) > 1:  # each empty cell may be common while so many in one row are not
-            is_empty = tiles[:, self.empties] > 0
-            count = np.maximum(is_empty.sum(axis=1, keepdims=True), self.usual_empties)
-            extra = is_empty * (_EXTRA_EMPTY_SURPRISE * (1 - self.usual_empties / count))
-            cells[:, self.empties] += extra
-            sums += extra.sum(axis=1)
-        return cells, sums
-
-
-def excess(tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far the features from ``first`` on pass their floors, times their slopes, as tiles; and each row's sum."""
-    cells, sums = np.empty((len(tiles), len(floors), TILE_ROWS), np.float32), np.empty(tiles.shape[::2], np.float32)
-    _fill_excess(tiles, first, read_only(floors), read_only(slopes), cells, sums)
-    return cells, sums
-
-
-@kernel
-def _fill_excess(
-    tiles: np.ndarray, first: int, floors: np.ndarray, slopes: np.ndarray, cells: np.ndarray, sums: np.ndarray
-) -> None:
-    for tile in range(len(tiles)):
-        total = v.splat(np.float32(0), TILE_ROWS)
-        for feature in range(len(floors)):
-            size = abs(v.load(tiles[tile], (first + feature) * TILE_ROWS, TILE_ROWS))
-            beyond = v.maximum((size - floors[feature]) * slopes[feature], 0)
-            v.store(cells[tile], feature * TILE_ROWS, beyond)
-            total += beyond
-        v.store(sums, tile * TILE_ROWS, total)
-
-
-@dataclass(frozen=True, eq=False)
-class AutoModel:
-    features: Features  # those that the distances measure, then the others that varied, then the guards
-    witnesses: Witnesses
-    guard_limits: np.ndarray
-    medians: np.ndarray  # of the witnesses' testimony on the training rows
-    spreads: np.ndarray
-    usual_parts: np.ndarray  # (3, features that varied): each one's part of those medians
-    threshold: float  # rows that score this or more stand clear of the rest
+    features: Features
+    components: tuple[Component, ...]
+    lead_weight: float  # how much the highest score counts, on top of its component's own weight
 
     @property
     def n_columns(self) -> int:
         return self.features.n_columns
 
-    @property
-    def n_varied(self) -> int:
-        return self.witnesses.cell_floors.size
+    def score(self, values: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(values))
+
+        def score_block(rows: slice) -> None:
+            scores[rows] = self.combined(np, self.measure(Block.of(values[rows], self.features)))
+
+        in_blocks(score_block, len(values), len(self.features), "Scoring")
+        return scores
+
+    def reference(self, xp: Any, values: Any) -> Any:
+        """``score`` written plainly in the Array API namespace ``xp``, which is slow: the kernels' oracle."""
+        features = self.features.reference(xp, values)
+        return self.combined(xp, [component.reference(xp, values, features) for component in self.components])
+
+    def measure(self, block: Block) -> list[np.ndarray]:
+        return [component.measure(block).astype(np.float64, copy=False) for component in self.components]
+
+    def combined(self, xp: Any, measured: Sequence[Any]) -> Any:
+        """The scores that the components' measures come to."""
+        scores = [component.scaled(xp, own) for component, own in zip(self.components, measured, strict=True)]
+        total = self._contest(xp, scores)
+        for component, own in zip(self.components, scores, strict=True):
+            if component.decides:
+                total = xp.where(own > 0, xp.maximum(total, 0.0) + own, total)
+        return total
+
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        """Each row's score split exactly among the columns. Negative is more ordinary than most."""
+        contributions = np.empty((len(values), self.n_columns))
+
+        def explain_block(rows: slice) -> None:
+            terms = self._terms(Block.of(values[rows], self.features))
+            contributions[rows] = summed_by(self._term_columns, terms, self.n_columns)
+
+        in_blocks(explain_block, len(values), 2 * len(self._term_columns))
+        return contributions
+
+    def reasons(self, rows: Rows) -> tuple[np.ndarray, list[tuple[Reason, ...]]]:
+        block = Block.of(rows.values, self.features)
+        terms = self._terms(block)
+
+        def reason(row: int, column: int) -> Reason:
+            _, component, term = max(self._terms_by_column[column], key=lambda one: terms.item(row, one[0]))
+            return component.reason(rows, block, row, term)
+
+        return select_reasons(summed_by(self._term_columns, terms, self.n_columns), rows.layout.sources, reason)
+
+    def usual(self, rows: Rows, row: int, index: int) -> Usual:
+        return self.features.usual_range(index, rows.values, row)
 
     def check(self) -> None:
-        """Raise unless the parts fit together."""
-        core, neighbours, empties = self.witnesses.core, self.witnesses.neighbours, self.witnesses.empties
-        for part in (self.features, core, neighbours):
-            part.check()
-        expected = [
-            (self.witnesses.cell_floors, np.float32, (self.n_varied,)),
-            (self.witnesses.cell_slopes, np.float32, (self.n_varied,)),
-            (empties, np.int64, (empties.size,)),
-            (self.guard_limits, np.float32, (len(self.features) - self.n_varied,)),
-            (self.medians, np.float64, (3,)),
-            (self.spreads, np.float64, (3,)),
-            (self.usual_parts, np.float64, (3, self.n_varied)),
-        ]
         if not (
-            all((a.dtype, a.shape) == (dtype, shape) and np.isfinite(a).all() for a, dtype, shape in expected)
-            and core.n_features == neighbours.n_features <= self.n_varied
-            and ((empties >= 0) & (empties < self.n_varied)).all()
-            and 0 < self.witnesses.usual_empties <= self.n_columns + 1
-            and (self.spreads > 0).all()
-            and np.isfinite(self.threshold)
+            any(not component.decides for component in self.components)
+            and all(component.fits(self.features) for component in self.components)
+            and np.isfinite(self.lead_weight)
         ):
             raise OddrowError("the default method's parts do not fit together")
+
+    def _contest(self, xp: Any, scores: Sequence[Any]) -> Any:
+        highest, steady = None, 0.0
+        for component, own in zip(self.components, scores, strict=True):
+            if not component.decides:
+                highest = own if highest is None else xp.maximum(highest, own)
+                steady = steady + component.weight * own if component.weight else steady
+        assert highest is not None
+        return self.lead_weight * highest + steady
+
+    def _terms(self, block: Block) -> np.ndarray:
+        """Each row's score split among all the components' terms."""
+        measured = self.measure(block)
+        scores = np.array([one.scaled(np, own) for one, own in zip(self.components, measured, strict=True)])
+        decides = np.array([[component.decides] for component in self.components])
+        leader = np.where(decides, -np.inf, scores).argmax(axis=0)
+        is_counted = (self._contest(np, list(scores)) >= 0) | ~(decides & (scores > 0)).any(axis=0)
+        terms = []
+        for place, (component, own) in enumerate(zip(self.components, measured, strict=True)):
+            share = 1.0 if component.decides else (component.weight + self.lead_weight * (leader == place)) * is_counted
+            offset = own - component.centre
+            slope = np.divide(scores[place], offset, out=np.full(len(own), 1 / component.spread), where=offset != 0)
+            terms.append(component.terms(block) * (share * slope)[:, None])
+        return np.hstack(terms)
+
+    @cached_property
+    def _term_columns(self) -> np.ndarray:
+        return np.concatenate([component.columns(self.features) for component in self.components])
+
+    @cached_property
+    def _terms_by_column(self) -> list[list[tuple[int, Component, int]]]:
+        """Each term's place among all of them, its component, and its place there."""
+        found: list[list[tuple[int, Component, int]]] = [[] for _ in range(self.n_columns)]
+        terms = ((one, *pair) for one in self.components for pair in enumerate(one.columns(self.features).tolist()))
+        for place, (component, term, column) in enumerate(terms):
+            found[column].append((place, component, term))
+        return found

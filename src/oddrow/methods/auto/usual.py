@@ -24,6 +24,7 @@ FEW_COLUMNS = 8  # of yes/no: up to so many are judged one by one
 FEW_ROWS = 7  # up to so many are too few for percentiles to set a scale
 
 _DECILE_SIGMAS = 1.2816  # from a normal distribution's median to its 90th percentile
+_LINEAR_UP_TO = 2.0  # standard deviations: the body of a normal column keeps its shape
 _NEW_LEVEL_BONUS = 0.7  # a new category is half as likely as one seen once
 _CLOSED_SHARE, _CLOSED_SURPRISE = 0.002, 14.0  # where new categories are this unheard of, one flags its row
 _LEAST_EMPTY_GAP = 2.0  # about what separates the two values of a balanced yes/no column
@@ -71,7 +72,7 @@ def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -
     found.extend(_pair_features(parents))
     specs = np.array([spec for spec, _ in found], np.int64)
     specs[1:, Spec._fields.index("start")] = np.cumsum([block.size for _, block in found[:-1]])
-    return Features(len(kinds), specs, np.concatenate([block.ravel() for _, block in found]))
+    return Features(len(kinds), specs, np.concatenate([block.ravel() for _, block in found]), _LINEAR_UP_TO)
 
 
 def _settle_booleans(sample: np.ndarray, kinds: Sequence[str]) -> list[str]:

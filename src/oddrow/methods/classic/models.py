@@ -1,23 +1,26 @@
 """The published algorithms as detector models: the plain encoder in front of a forest, LOF or DBSCAN."""
 
+import abc
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from oddrow.density.dbscan import DbscanModel, dbscan_scores
 from oddrow.density.lof import LofModel, lof_scores
-from oddrow.detector.explanation import Explanation
+from oddrow.density.noise import DbscanModel, dbscan_scores
 from oddrow.errors import OddrowError
 from oddrow.forest.model import Forest
 from oddrow.forest.score import anomaly_score
 from oddrow.methods.classic.encoder import Encoder
-from oddrow.methods.classic.reasons import textbook_reasons
 from oddrow.methods.classic.scales import ColumnScales
+from oddrow.methods.model import Model
+from oddrow.reasons.record import Reason
+from oddrow.reasons.rows import Rows
+from oddrow.reasons.selection import select_reasons
 
 
 @dataclass(frozen=True, eq=False)
-class TextbookModel:
+class ClassicModel(Model):
     """What the forests, LOF and DBSCAN share.
 
     None of them can tell that a cell is of a kind that training never had: it is filled in, or its column was left out
@@ -49,12 +52,19 @@ class TextbookModel:
     def contributions(self, values: np.ndarray) -> np.ndarray:
         return self._by_column(values, self._blame(self.features(values)))
 
-    def reasons(self, rows: Explanation) -> tuple[np.ndarray, list[str]]:
+    def reasons(self, rows: Rows) -> tuple[np.ndarray, list[tuple[Reason, ...]]]:
         by_feature = self._blame(self.features(rows.values))
-        return textbook_reasons(rows, self.encoder, by_feature, self._by_column(rows.values, by_feature))
 
-    def usual(self, rows: Explanation, row: int, column: int) -> tuple[float, float, int | None]:
-        return *rows.detector.profile.usual(column), None
+        def reason(row: int, index: int) -> Reason:
+            plain = rows.against_profile(row, index)
+            if not self.encoder.is_time[index] or plain.kind in ("empty", "filled") or plain.cells[0].value is None:
+                return plain
+            if not len(features := np.flatnonzero(self.encoder.sources == index)):
+                return plain
+            part = self.encoder.parts[features[by_feature[row, features].argmax()]]
+            return Reason("time", plain.cells, facts={"part": "date" if part == "value" else part})
+
+        return select_reasons(self._by_column(rows.values, by_feature), np.arange(self.n_columns), reason)
 
     def check(self) -> None:
         if self.open_ended.ndim != 1 or self.open_ended.dtype != bool or not np.isfinite(self.novelty_score):
@@ -70,18 +80,18 @@ class TextbookModel:
             blame += novel * (1 + 2 * np.abs(blame).sum(axis=1, keepdims=True))
         return blame
 
-    def _score(self, features: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _score(self, features: np.ndarray) -> np.ndarray: ...
 
-    def _blame(self, features: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _blame(self, features: np.ndarray) -> np.ndarray: ...
 
-    def _widths(self) -> set[int]:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _widths(self) -> set[int]: ...
 
 
 @dataclass(frozen=True, eq=False)
-class ForestModel(TextbookModel):
+class ForestModel(ClassicModel):
     TAG = "forest-method/1"
 
     forest: Forest
@@ -99,7 +109,7 @@ class ForestModel(TextbookModel):
 
 
 @dataclass(frozen=True, eq=False)
-class DistanceModel(TextbookModel):
+class DistanceModel(ClassicModel):
     TAG = "distance-method/1"
 
     scales: ColumnScales

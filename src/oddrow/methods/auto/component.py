@@ -1,0 +1,113 @@
+"""What a component of the default method is, and what it is given."""
+
+import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from oddrow.errors import OddrowError
+from oddrow.methods.auto.features import Features
+from oddrow.neighbors.reference import TILE_ROWS
+from oddrow.reasons.record import Reason
+from oddrow.reasons.rows import Rows
+from oddrow.runtime.threads import run_chunks
+
+_BLOCK_CELLS = 1 << 17  # half a megabyte of features, which a core's own cache holds
+_FEATURE_NS = 12  # measured; it only decides whether threads are worth starting
+
+
+class Block(NamedTuple):
+    """Some rows, few enough to stay in the cache."""
+
+    values: np.ndarray  # (rows, columns)
+    features: Features
+    tiles: np.ndarray  # those features of those values
+
+    @classmethod
+    def of(cls, values: np.ndarray, features: Features) -> Self:
+        return cls(values, features, features.tiles(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What components are fitted to. Features that distances measure come first, and those that never moved last."""
+
+    rows: Block
+    kinds: Sequence[str]  # of the columns
+    ranges: np.ndarray  # of the features that moved
+    n_measured: int
+    threshold: float
+    random: np.random.Generator
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Component(abc.ABC):
+    """Measures one way of being odd, as a sum of *terms* that each belong to a column.
+
+    A subclass is a frozen dataclass with a ``TAG``. Its score is its measure on the scale that all share: 0 for the
+    median training row, and about 1 for the 90th percentile.
+    """
+
+    centre: float = 0.0
+    spread: float = 1.0
+    weight: float = 0.0  # how much its score counts even where another's is higher
+    decides: bool = False  # its score competes with no other: it is added to whatever they come to
+
+    @abc.abstractmethod
+    def measure(self, block: Block) -> np.ndarray:
+        """One number for each row, in the component's own units."""
+
+    @abc.abstractmethod
+    def terms(self, block: Block) -> np.ndarray:
+        """Each row's measure less ``centre``, split among the terms, with shape (rows, terms)."""
+
+    @abc.abstractmethod
+    def columns(self, features: Features) -> np.ndarray:
+        """The column of the values that each term belongs to."""
+
+    @abc.abstractmethod
+    def reason(self, rows: Rows, block: Block, row: int, term: int) -> Reason:
+        """What a term found in a row. ``block`` holds the same rows."""
+
+    @abc.abstractmethod
+    def reference(self, xp: Any, values: Any, features: Any) -> Any:
+        """``measure`` written plainly in the Array API namespace ``xp``, from (rows, columns) and (rows, features)."""
+
+    def scaled(self, xp: Any, measured: Any) -> Any:
+        """The score for a measure."""
+        return (measured - self.centre) / self.spread
+
+    def calibrated(self, measured: np.ndarray, typical: Block) -> Self:
+        """The component on the common scale, given its measures of the sample, and a few rows drawn from that."""
+        median, upper = np.quantile(measured, [0.5, 0.9], method="lower")
+        if len(measured) == 2:  # neither row is the odd one
+            upper = measured.max()
+        # Until now ``spread`` was the least that it may be.
+        return replace(self, centre=float(median), spread=max(float(upper - median), self.spread))
+
+    def check(self) -> None:
+        if not (np.isfinite([self.centre, self.spread, self.weight]).all() and self.spread > 0):
+            raise OddrowError("a component of the default method has an impossible scale")
+
+    def fits(self, features: Features) -> bool:
+        """Whether it can be used with these features, and so with their columns, without checking bounds."""
+        columns = self.columns(features)
+        return bool(((columns >= 0) & (columns < features.n_columns)).all())
+
+
+def are_vectors(length: int, dtype: type, *arrays: np.ndarray) -> bool:
+    """Whether each array has this length and type, and is finite."""
+    return all((array.dtype, array.shape) == (dtype, (length,)) and np.isfinite(array).all() for array in arrays)
+
+
+def in_blocks(task: Callable[[slice], object], n_rows: int, width: int, label: str | None = None) -> None:
+    """Run ``task`` on whole tiles of rows, few enough that ``width`` numbers for each stay in the cache."""
+    size = max(1, _BLOCK_CELLS // (max(width, 8) * TILE_ROWS)) * TILE_ROWS
+
+    def run_blocks(start: int, stop: int) -> None:
+        for first in range(start, stop, size):
+            task(slice(first, min(first + size, stop)))
+
+    run_chunks(run_blocks, n_rows, item_ns=_FEATURE_NS * (width + 8), multiple=TILE_ROWS, label=label)

@@ -1,0 +1,1 @@
+"""The ways in which the default method looks at a row. Each stands alone."""
