@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench-setup
+.PHONY: demo test lint lowest bench-setup
 
 demo: .venv/has-oddrow
 	$(BIN)/oddrow demo
@@ -16,6 +16,13 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The lowest declared versions, with no extra but ONNX, in an environment of their own.
+lowest: .venv/has-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct '.[onnx]'
+	.venv/lowest/bin/python .ci/lowest.py
+	cd .venv/lowest && bin/oddrow demo >/dev/null
 
 bench-setup: .venv/has-test .venv/has-bench
 
