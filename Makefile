@@ -18,7 +18,8 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/lint-imports
 
 # The lowest declared versions, with no extra but ONNX, in an environment of their own.
-lowest: .venv/has-lint
+lowest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct '.[onnx]'
 	.venv/lowest/bin/python .ci/lowest.py

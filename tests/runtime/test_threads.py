@@ -127,6 +127,13 @@ def test_progress_rises_to_the_total():
     assert reports[-1] == (100, "Counting", 100)
 
 
+def test_notes_are_logged_unless_someone_listens(caplog):
+    progress.listener().note("100% heard")
+    with progress.listening(progress.Listener()):
+        progress.listener().note("dropped")
+    assert [(record.name, record.message) for record in caplog.records] == [("oddrow", "100% heard")]
+
+
 def test_a_finished_task_is_let_go_at_once():
     for _ in range(200):
         cells = np.zeros(2)

@@ -1,6 +1,7 @@
-"""How long work tells whoever is listening what it is doing. The library itself prints nothing."""
+"""How long work tells whoever is listening what it is doing. With no listener, notes go to the ``oddrow`` logger."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -15,8 +16,13 @@ class Listener:
         """``done`` of the task's ``total`` units are finished; the total is None where it is unknown."""
 
 
-_SILENT = Listener()
-_listener: ContextVar[Listener] = ContextVar("listener", default=_SILENT)
+class _Logged(Listener):
+    def note(self, text: str) -> None:
+        logging.getLogger("oddrow").warning("%s", text)
+
+
+_DEFAULT = _Logged()
+_listener: ContextVar[Listener] = ContextVar("listener", default=_DEFAULT)
 
 
 def listener() -> Listener:
