@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from oddrow.columns.history import HistoryPlan, history_values, plan_history
+from oddrow.columns.history.memory import Memory
 
 MEASURES = ("gap", "hour", "day", "ratio", "difference", "first")
 PLAN = HistoryPlan("card", MEASURES, (0, 0, 0, 1, 1, 2), MEASURES, 3)
@@ -69,3 +72,42 @@ def test_dates_without_a_time_of_day_are_only_counted_by_the_day():
     values, entities = events()
     values[:, 0] = values[:, 0] // 86_400 * 86_400
     assert plan_history(values[:, :1], ["time"], ["on"], "card", "on", entities).measures == ("day",)
+
+
+@pytest.mark.parametrize("most_kept", [2, 1000])
+@pytest.mark.parametrize("size", [1, 7, 600])
+def test_rows_that_come_in_parts_equal_the_whole_table(size, most_kept):
+    plan, (values, entities) = replace(PLAN, most_kept=most_kept), events()
+    order = np.argsort(values[:, 0], kind="stable")
+    values, entities, names = values[order], entities[order], [f"card {number}" for number in range(15)]
+    memory, parts = Memory(plan, b"model"), []
+    for start in range(0, 600, size):
+        rows, owners = values[start : start + size], entities[start : start + size]
+        if size == 1:
+            parts.append(memory.record(names[owners[0]] if owners[0] >= 0 else None, rows[0, 0], rows))
+        else:
+            parts.append(memory.table(names, owners, rows[:, 0], rows)[0])
+    whole = history_values(plan, values, entities, values[:, 0])
+    np.testing.assert_array_equal(np.vstack(parts), whole)
+    assert 2 <= np.nanmax(whole[:, 2]) <= most_kept
+
+
+def test_a_late_row_has_no_timing_and_leaves_no_trace():
+    memory, rows = Memory(PLAN, b"model"), np.array([[time, 10.0, 1] for time in (100, 200, 300, 400)])
+    memory.table(["a"], np.zeros(3, int), rows[:3, 0], rows[:3])
+    late = np.array([[150, 30.0, 2]])
+    np.testing.assert_allclose(memory.record("a", 150.0, late)[0], [np.nan] * 3 + [np.log(3), 20, np.log(3)])
+    assert memory.table(["a"], np.zeros(1, int), late[:, 0], late)[1].tolist() == [0]
+    expected = history_values(PLAN, rows, np.zeros(4, int), rows[:, 0])[3:]
+    np.testing.assert_array_equal(memory.record("a", 400.0, rows[3:]), expected)
+
+
+def test_the_plan_is_the_same_in_any_row_order():
+    random = np.random.default_rng(0)
+    entities, times = random.integers(40, size=2000), random.permutation(2000) * 1000.5
+    values = np.column_stack([times, random.normal(size=(2000, 5)), np.sin(times / 1e5)])
+    arguments = ["time", *["number"] * 6], ["at", *"abcdef"], "card", "at"
+    order = random.permutation(2000)
+    plan = plan_history(values, *arguments, entities)
+    assert plan == plan_history(values[order], *arguments, entities[order])
+    assert plan.sources[3] == 6
