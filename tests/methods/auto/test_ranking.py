@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import oddrow
+from oddrow.columns.population import Population
 from oddrow.methods.auto.fit import fit_auto
 
 
@@ -210,7 +211,7 @@ def test_neither_of_two_rows_is_flagged():
 def test_noise_in_a_few_rows_raises_almost_nothing(n_rows):
     random = np.random.default_rng(0)
     tables = [draw(size=(n_rows, width)) for draw in (random.normal, random.uniform) for width in (1, 2, 5, 20) * 25]
-    fits = (fit_auto(table, ["number"] * table.shape[1], 0) for table in tables)
+    fits = (fit_auto(Population(table), ["number"] * table.shape[1]) for table in tables)
     assert np.mean([fit.scores >= fit.threshold for fit in fits]) <= 0.005
 
 

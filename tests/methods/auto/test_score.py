@@ -6,6 +6,7 @@ import array_api_strict
 import numpy as np
 import pytest
 
+from oddrow.columns.population import Population
 from oddrow.errors import OddrowError
 from oddrow.methods.auto.fit import fit_auto
 from oddrow.runtime.threads import limit_threads
@@ -31,8 +32,23 @@ def mixed_values(n_rows=3000):
     return values
 
 
+class InOrder(Population):
+    """Samples by position, so that changing the cells does not change which rows are drawn."""
+
+    def sample(self, size):
+        return self.whole()[:size].copy()
+
+    def in_table_order(self, results):
+        return results
+
+
+def fitted(values, kinds, seed):
+    return fit_auto(InOrder(values, seed), kinds)
+
+
 def fitted_scores(values, kinds=KINDS, seed=0):
-    model, *_, scores = fit_auto(values, kinds, seed)
+    fit = fitted(values, kinds, seed)
+    model, scores = fit.model, fit.scores
     model.check()
     np.testing.assert_array_equal(model.score(values), scores)
     return scores
@@ -40,7 +56,7 @@ def fitted_scores(values, kinds=KINDS, seed=0):
 
 def test_a_score_has_the_same_bits_in_any_batch_layout_or_thread_count():
     values = mixed_values(9000)
-    model, *_ = fit_auto(values, KINDS, 0)
+    model, *_ = fitted(values, KINDS, 0)
     values[5, 0] = np.nan  # moves a feature that never moved, which must leave the rows beside it alone
     scores = model.score(values)
     assert [model.score(row[None])[0] for row in values[:70]] == scores[:70].tolist()
@@ -71,7 +87,7 @@ def test_column_order_and_constant_columns_do_not_matter():
 
 def test_contributions_add_up_to_the_score():
     values = mixed_values()
-    model, *_ = fit_auto(values, KINDS, 0)
+    model, *_ = fitted(values, KINDS, 0)
     values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
     contributions = model.contributions(values)
     np.testing.assert_allclose(contributions.sum(axis=1), model.score(values), atol=5e-3)
@@ -82,7 +98,7 @@ def test_contributions_add_up_to_the_score():
 @pytest.mark.parametrize("width", [1, 7])
 def test_tiny_tables_get_finite_scores(n_rows, width):
     values = mixed_values(50)[:, :width]
-    model, *_ = fit_auto(values[:n_rows], KINDS[:width], 0)
+    model, *_ = fitted(values[:n_rows], KINDS[:width], 0)
     model.check()
     assert np.isfinite(model.contributions(values)).all()
     assert model.score(values[:0]).shape == (0,)
@@ -99,7 +115,7 @@ def test_identical_rows_score_zero():
 
 def test_a_category_outside_the_sample_is_not_new():
     codes = np.concatenate([np.zeros(100_000), np.arange(100_000)])[:, None]
-    model, *_ = fit_auto(codes, ["category"], 0)
+    model = fit_auto(Population(codes), ["category"], {0: np.bincount(codes[:, 0].astype(int))}).model
     seen = model.score(codes[100_001:])
     assert np.ptp(seen) == 0
     assert np.ptp(model.score(np.array([[-1.0], [1e18]]))) == 0
@@ -116,13 +132,13 @@ def test_a_number_that_is_mostly_zero_in_each_category_is_not_all_odd():
 
 def test_the_wrong_number_of_columns_is_refused():
     with pytest.raises(OddrowError, match="fitted on 7 columns"):
-        fit_auto(mixed_values(50), KINDS, 0).model.score(np.zeros((1, 6)))
+        fitted(mixed_values(50), KINDS, 0).model.score(np.zeros((1, 6)))
 
 
 @pytest.mark.parametrize("field", range(6))
 @pytest.mark.parametrize("wrong", [-2, 10**6, 2**63 - 1])
 def test_check_refuses_a_feature_that_points_outside_its_arrays(field, wrong):
-    model, *_ = fit_auto(mixed_values(300), KINDS, 0)
+    model, *_ = fitted(mixed_values(300), KINDS, 0)
     specs = model.features.specs.copy()
     specs[:, field] = wrong
     with pytest.raises(OddrowError):
@@ -131,14 +147,14 @@ def test_check_refuses_a_feature_that_points_outside_its_arrays(field, wrong):
 
 @pytest.mark.parametrize("field", ["floors", "slopes", "usual_parts"])
 def test_check_refuses_parts_of_the_wrong_size(field):
-    cells = fit_auto(mixed_values(300), KINDS, 0).model.components[2]
+    cells = fitted(mixed_values(300), KINDS, 0).model.components[2]
     with pytest.raises(OddrowError):
         replace(cells, **{field: getattr(cells, field)[1:]}).check()
 
 
 @pytest.mark.parametrize("n_rows", [3, 40, 3000])
 def test_the_kernels_agree_with_the_plain_reference(n_rows):
-    model, values = fit_auto(mixed_values(n_rows), KINDS, 0).model, mixed_values(200)
+    model, values = fitted(mixed_values(n_rows), KINDS, 0).model, mixed_values(200)
     values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
     plain = model.reference(array_api_strict, array_api_strict.asarray(values))
     np.testing.assert_allclose(model.score(values), np.from_dlpack(plain), atol=1e-3, rtol=1e-5)

@@ -1,11 +1,12 @@
 """Fits the default method on a bounded sample, so that the cost hardly grows with the table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from oddrow.columns.layout import Layout
+from oddrow.columns.population import Population
 from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Component, Sample, in_blocks
 from oddrow.methods.auto.components.cells import fit_odd_cells
@@ -13,6 +14,7 @@ from oddrow.methods.auto.components.constants import fit_constants
 from oddrow.methods.auto.components.distance import fit_distances
 from oddrow.methods.auto.features import DATE, NUMBER, Spec
 from oddrow.methods.auto.model import AutoModel
+from oddrow.methods.auto.steering import Names, Steering, read_steering
 from oddrow.methods.auto.usual import FEW_COLUMNS, fit_features
 from oddrow.methods.model import STANDS_CLEAR, Fit
 
@@ -28,38 +30,51 @@ _MOST_SETTINGS, _USUAL_SETTING_SHARE = 5, 0.9
 _MEASURED, _CELL_ONLY, _CONSTANT = range(3)
 
 
-def fit_default_method(layout: Layout, values: np.ndarray, seed: int) -> Fit:
-    return fit_auto(values, layout.kinds, seed)
+def fit_default_method(
+    layout: Layout,
+    rows: Population | np.ndarray,
+    seed: int,
+    *,
+    weight: Mapping[str, float] | None = None,
+    only_high: Names = None,
+    only_low: Names = None,
+) -> Fit:
+    population = rows if isinstance(rows, Population) else Population(rows, seed)
+    counts = {index: one.counts for index, one in enumerate(layout.schema.columns) if one.role == "category"}
+    fit = fit_auto(population, layout.kinds, counts, read_steering(layout, weight, only_high, only_low))
+    return fit._replace(scores=fit.model.score(rows)) if fit.scores is None and population is not rows else fit
 
 
-def fit_auto(values: np.ndarray, kinds: Sequence[str], seed: int) -> Fit:
-    """Each column is a "number", "boolean", "category" or "time", or a kind from history."""
-    if not values.size:
+def fit_auto(
+    rows: Population, kinds: Sequence[str], counts: Mapping[int, np.ndarray] = {}, steering: Steering | None = None
+) -> Fit:
+    """Each column is a "number", "boolean", "category" or "time", or a kind from history.
+
+    ``counts`` has a category column's rows for each code, over the whole table, so that only a new category is new.
+    """
+    if not rows.n_rows * rows.n_columns:
         raise OddrowError("there is nothing to fit: the table has no rows or no usable column")
-    random = np.random.default_rng(seed)
-    sampled = _draw_sample(len(values), values.shape[1], random)
-    sample = _described(values, values[sampled], kinds, random)
+    values = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.n_columns, _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)))
+    values[np.isinf(values)] = np.nan
+    sample = _described(values, kinds, counts, np.random.default_rng(rows.seed))
     features, components = sample.rows.features, tuple(one for fit in COMPONENTS for one in fit(sample))
     model = AutoModel(features, components, 1 - sum(component.weight for component in components))
-    measured, scores = np.empty((len(components), len(values))), np.empty(len(values))
+    measured = np.empty((len(components), len(values)))
 
-    def measure(rows: slice) -> None:
-        measured[:, rows] = model.measure(Block.of(values[rows], features))
+    def measure(some: slice) -> None:
+        measured[:, some] = model.measure(Block.of(values[some], features))
 
-    def combine(rows: slice) -> None:
-        scores[rows] = model.combined(np, list(measured[:, rows]))
-
-    in_blocks(measure, len(values), len(features), "Scoring")
-    typical = Block.of(sample.rows.values[random.permutation(len(sample.rows.values))[:_TYPICAL_ROWS]], features)
-    calibrated = (one.calibrated(own[sampled], typical) for one, own in zip(components, measured, strict=True))
-    model = replace(model, components=tuple(calibrated))
-    in_blocks(combine, len(values), 1)
-    return Fit(model, sample.threshold, STANDS_CLEAR, scores=scores)
+    in_blocks(measure, len(values), len(features))
+    typical = Block.of(values[:_TYPICAL_ROWS], features)
+    model = replace(model, components=tuple(map(lambda one, own: one.calibrated(own, typical), components, measured)))
+    return Fit(model, sample.threshold, STANDS_CLEAR, scores=rows.in_table_order(model.combined(np, list(measured))))
 
 
-def _described(values: np.ndarray, rows: np.ndarray, kinds: Sequence[str], random: np.random.Generator) -> Sample:
+def _described(
+    rows: np.ndarray, kinds: Sequence[str], counts: Mapping[int, np.ndarray], random: np.random.Generator
+) -> Sample:
     """The sampled ``rows`` with their features, which are put in the order of their uses."""
-    features = fit_features(values, rows, kinds)
+    features = fit_features(rows, kinds, counts)
     tiles = features.tiles(rows)
     ranges = (tiles.max(axis=0).max(axis=1) - tiles.min(axis=0).min(axis=1)).astype(np.float64)
     uses = _uses(features.fields(), _with_settings(rows, kinds), ranges)
@@ -68,13 +83,6 @@ def _described(values: np.ndarray, rows: np.ndarray, kinds: Sequence[str], rando
     block = Block(rows, replace(features, specs=features.specs[order]), tiles.take(order, axis=1))
     threshold = _THRESHOLD * (1 + 2 / len(rows) ** 0.5)  # few rows give an uncertain scale
     return Sample(block, kinds, ranges[order[:n_varied]], n_measured, threshold, random)
-
-
-def _draw_sample(n_rows: int, n_columns: int, random: np.random.Generator) -> slice | np.ndarray:
-    size = _SAMPLE_ROWS
-    while size > _FEWEST_SAMPLE_ROWS and size * n_columns > _SAMPLE_CELLS:
-        size //= 2
-    return slice(None) if n_rows <= size else np.sort(random.choice(n_rows, size, False, shuffle=False))
 
 
 def _with_settings(sample: np.ndarray, kinds: Sequence[str]) -> Sequence[str]:

@@ -1,6 +1,6 @@
 """Learns what is usual for each column, alone and beside the category that explains it best."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -37,13 +37,16 @@ _FLAGGED_RANGES = 3  # nearer than so many of a column's ranges, no cell is flag
 _Feature = tuple[Spec, np.ndarray]
 
 
-def fit_features(values: np.ndarray, sample: np.ndarray, kinds: Sequence[str]) -> Features:
-    """Categories are counted in all ``values``, so that only a new one is new. The rest comes from the ``sample``."""
+def fit_features(sample: np.ndarray, kinds: Sequence[str], counted: Mapping[int, np.ndarray]) -> Features:
     found: list[_Feature] = []
     sample = transposed(sample).T  # everything below reads whole columns
     ascending = sort_rows(sample.T.copy())
     declared, kinds = kinds, _settle_booleans(sample, kinds)
-    counts = {column: _level_counts(values[:, column]) for column, kind in enumerate(kinds) if kind == "category"}
+    counts = {
+        column: counted[column] if column in counted else _level_counts(sample[:, column])
+        for column, kind in enumerate(kinds)
+        if kind == "category"
+    }
     parents = dependence.possible_parents(sample, {column: len(levels) for column, levels in counts.items()})
     for column, kind in enumerate(kinds):
         cells = sample[:, column]
