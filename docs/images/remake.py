@@ -19,14 +19,14 @@ WIDTH = 1200
 
 
 def report() -> bytes:
-    """The demo's report, from its top to its fourth row, with the first one open."""
+    """The demo's report, from its top to its third row, with the first one open."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), sync_playwright() as playwright:
         if main(["demo"]):
             raise SystemExit("the demo failed")
         page = launch(playwright).new_page(viewport={"width": WIDTH, "height": 2000}, device_scale_factor=1.5)
         page.goto(Path("oddrow-demo/report.html").resolve().as_uri())
-        page.locator("#listing td.why").first.click()
-        height = page.locator("#listing .row").nth(4).bounding_box()["y"]
+        page.locator("#listing .why").first.click()
+        height = page.locator("#listing .row").nth(3).bounding_box()["y"]
         return page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
 
 

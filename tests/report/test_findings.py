@@ -6,13 +6,14 @@ from polars.testing import assert_frame_equal
 from oddrow.evaluation.metrics import evaluate
 from oddrow.pipeline.fit import scan_table
 from oddrow.pipeline.sampling import RowSample
-from oddrow.report.findings import MAX_LISTED, MIN_LISTED
+from oddrow.report.findings import MIN_LISTED
 from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned
 
 
-@pytest.mark.parametrize(("top", "listed"), [(3, MIN_LISTED), (90, 90), (1200, MAX_LISTED)])
-def test_batches_give_the_findings_of_the_whole(top, listed):
+@pytest.mark.parametrize(("top", "listed"), [(3, MIN_LISTED), (90, 90), (1200, 1000)])
+def test_batches_give_the_findings_of_the_whole(top, listed, monkeypatch):
+    monkeypatch.setattr("oddrow.report.findings.MAX_LISTED", 1000)
     frame = payments()
     scan = scanned(frame, "fraud", top=top)
     batches = [

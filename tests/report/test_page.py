@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 
@@ -7,8 +8,8 @@ import pytest
 
 from oddrow.detector.options import FitOptions
 from oddrow.detector.threshold import CutRequest
-from oddrow.pipeline.fit import fit_and_scan, scan_table
-from oddrow.report.listing import Detail, build_listing
+from oddrow.pipeline.comparison import Design, compare
+from oddrow.pipeline.fit import fit_and_scan, prepare, scan_table
 from oddrow.report.page import MAX_BYTES, render_report
 from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned
@@ -18,17 +19,25 @@ def words(page):
     return " ".join(re.sub(r"<(style|script).*?</\1>|<[^>]*>", " ", page.decode(), flags=re.DOTALL).split())
 
 
-def opened(page):
-    return json.loads(re.search(rb'id="details">(.*?)</script>', page)[1])
+def listed(page):
+    """The list's data, with each column as its cells."""
+    data = json.loads(re.search(rb'id="list-data">(.*?)</script>', page)[1])
+    return data | {"cells": {one["name"]: [one["texts"][code] for code in one["codes"]] for one in data["columns"]}}
 
 
 def test_it_opens_with_the_counts_the_rule_and_the_reasons_and_is_the_same_every_time():
     findings = found(scanned(payments(), "fraud", top=15))
     page = render_report(findings, "oddrow scan payments.csv --top 15")
-    opening, rest = words(page).split("Every flagged row")
-    for fact in "15 of 1,500 rows flagged in payments.csv", "The top 15", "15 of 15", "amount 15 rows":
+    opening, rest = words(page).split("is the most unusual")
+    for fact in (
+        "15 of 1,500 rows flagged in payments.csv",
+        "The top 15",
+        "15 of 15",
+        "amount out of range",
+        "are better than chance",
+    ):
         assert fact in opening
-    for fact in "P000007", "By shop", "flagging nothing gives 99.00%", "payment_id identifier", "payments.csv --top 15":
+    for fact in "P000007", "flagging nothing gives 99.00%", "payment_id identifier", "payments.csv --top 15":
         assert fact in rest
     assert page == render_report(findings, "oddrow scan payments.csv --top 15")
 
@@ -37,14 +46,14 @@ def test_a_leading_reason_is_quoted_whole():
     scan = scanned(payments().select("shop", "amount"))
     new = pl.DataFrame({"shop": ["Dr. Also Ran"], "amount": [20.0]})
     findings = found(scan_table(scan.detector, read_table(new), cut=CutRequest(top=1)))
-    assert "Dr. Also Ran" in words(render_report(findings, "")).split("Every flagged row")[0]
+    assert "Dr. Also Ran" in words(render_report(findings, "")).split("is the most unusual")[0]
 
 
 def test_a_column_spelled_another_way_keeps_its_blame():
     frame = payments().rename({"amount": "net_amount"})
     scan = scan_table(scanned(frame).detector, read_table(frame.rename({"net_amount": "Net Amount"})))
-    details = opened(render_report(found(scan), ""))
-    assert details["names"][details["details"][0]["blame"][0][0]] == "Net Amount"
+    data = listed(render_report(found(scan), ""))
+    assert data["columns"][data["shares"][0][0][0]]["name"] == "Net Amount"
 
 
 def test_with_nothing_flagged_the_closest_rows_are_shown_as_such():
@@ -61,7 +70,7 @@ def test_scoring_new_rows_under_other_spellings_and_in_other_units(n_rows):
     page = render_report(found(scan_table(detector, read_table(tomorrow))), "")
     assert f"Rows checked {n_rows} " in words(page)
     assert ("has drifted" in words(page)) == (n_rows == 600)
-    assert not n_rows or " AMOUNT" in opened(page)["names"]
+    assert not n_rows or " AMOUNT" in listed(page)["cells"]
 
 
 def test_the_size_limit_holds_for_many_columns_of_long_cells_that_need_escaping():
@@ -72,17 +81,55 @@ def test_the_size_limit_holds_for_many_columns_of_long_cells_that_need_escaping(
     scan = fit_and_scan(read_table(notes.hstack(numbers)), FitOptions(cut=CutRequest(rate=1)))
     page = render_report(found(scan), "")
     assert len(page) < MAX_BYTES
-    assert len(opened(page)["details"]) == 1000
-    assert len(opened(page)["details"][0]["values"]) < 60  # it fits only because it holds less
+    assert len(listed(page)["shares"]) == 1000
+    assert "columns did not fit" in listed(page)["caveat"]
     assert "The top 1,000 of the 1,100 flagged rows" in words(page)
 
 
 def test_a_cell_under_the_other_spelling_of_its_column_is_listed():
     table = payments()
     scan = scanned(pl.concat([table[:5], table[5:].rename({"shop": "SHOP"})], how="diagonal"), top=15)
-    listing = build_listing(found(scan), Detail(60, 200))
-    place = [heading.name for heading in listing.headings].index("shop")
-    assert all(row["cells"][place].text == table["shop"][row["row"] - 1] for row in listing.rows)
+    cells = listed(render_report(found(scan), ""))["cells"]
+    assert cells["shop"] == [table["shop"][int(row) - 1] for row in cells["Row"]]
+    assert "SHOP" not in cells
+
+
+def test_thousands_of_flagged_rows_are_all_listed():
+    assert len(set(listed(render_report(found(scanned(payments(6000), top=5000)), ""))["cells"]["Row"])) == 5000
+
+
+def test_the_main_amount_is_shown_though_other_columns_take_the_blame():
+    rng = np.random.default_rng(0)
+    fees = {f"fee {n}": np.round(rng.random(1500) * np.where(np.arange(1500) % 100 == n, 500, 1), 2) for n in range(7)}
+    frame = payments().with_columns(**fees, spent=np.round(rng.uniform(10, 90, 1500), 2)).drop("amount")
+    assert "spent" in [
+        one["name"] for one in listed(render_report(found(scanned(frame)), ""))["columns"] if one["shown"]
+    ]
+
+
+@pytest.mark.parametrize("role", ["identifier", "category", "number"])
+def test_card_numbers_and_ignored_cells_stay_out(role):
+    cards = 4111_1111_1111_0000 + np.arange(1500) % 9 * 1111
+    frame = payments().with_columns(card=cards, note=pl.format("paid with {}", pl.Series(cards)), secret="payment_id")
+    options = FitOptions(ignore=("secret", "payment_id"), roles={"card": role}, cut=CutRequest(top=200))
+    page = render_report(found(fit_and_scan(read_table(frame), options)), "oddrow scan 4111111111110000.csv")
+    pictures = b"".join(map(base64.b64decode, re.findall(rb'base64,([^"]*)"', page)))
+    assert not re.search(rb"4,?111,?111,?111|P00\d{4}", page + pictures)
+    assert "****2222" in listed(page)["cells"]["card"]
+
+
+def test_labels_that_the_scores_know_nothing_of_are_announced_first():
+    frame = payments().with_columns(fraud=pl.int_range(pl.len()) % 10 == 3)
+    page = render_report(found(scanned(frame, "fraud")), "")
+    assert "no better than chance here" in words(page).split("Rows checked")[0]
+
+
+def test_a_comparison_names_the_best_method_first():
+    contenders = [FitOptions(label="fraud", method="lof", settings={"k": 2}), FitOptions(label="fraud")]
+    comparison = compare(prepare(read_table(payments(600)), contenders[0]), contenders, Design(shuffles=2, rows=400))
+    opening = words(render_report(found(scanned(payments(600), "fraud")), "", comparison)).split("Flags (")[0]
+    assert "auto ranks best here" in opening
+    assert re.search(r"Precision at k auto .* lof ", opening)
 
 
 def test_rows_that_were_left_out_are_mentioned(tmp_path):

@@ -3,39 +3,48 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from oddrow.report.rates import breakdowns, timelines
+from oddrow.report import rates
+from oddrow.report.rates import timelines
+from oddrow.report.scan_listing import ListedRows
 from tests.report.scans import found, payments, scanned
 
 
-def test_rates_by_category_equal_a_plain_count_and_the_most_uneven_comes_first():
+def breakdowns(findings):
+    return rates.breakdowns(findings, ListedRows(findings).category_names)
+
+
+def test_rates_by_category_equal_a_plain_count_and_name_the_groups_with_most_flags():
     rng = np.random.default_rng(1)
-    frame = payments().with_columns(
-        branch=pl.Series(rng.choice(list("abcdefghijkl"), 1500)),
-        channel=pl.when((pl.col("fraud") == 1) | pl.Series(rng.random(1500) < 0.2)).then(pl.lit("web")),
-    )
-    scan = scanned(frame, "fraud", top=15)
-    channel, *others = breakdowns(found(scan))
-    is_web = frame["channel"].is_not_null().to_numpy()
-    assert [(level.name, level.flagged, level.rows) for level in channel.levels] == [
-        ("web", scan.is_anomaly[is_web].sum(), is_web.sum()),
-        ("empty", scan.is_anomaly[~is_web].sum(), (~is_web).sum()),
-    ]
-    branch = next(other for other in others if other.column == "branch")
-    assert branch.rest.name == "6 others"
-    assert np.sum([(level.flagged, level.rows) for level in (*branch.levels, branch.rest)], axis=0).tolist() == [
-        15,
-        1500,
-    ]
+    is_huge = np.arange(1500) % 15 == 0
+    # Schools have half of the flags, which is less than their share of the rows.
+    is_school = rng.random(1500) < np.where(is_huge, 0.5, 0.7)
+    branches = np.where(is_school, "schools", rng.choice(list("abcdefghijkl"), 1500))
+    frame = payments().with_columns(branch=branches, amount=pl.col("amount") * np.where(is_huge, 100, 1))
+    scan = scanned(frame, "fraud", top=100)
+    branch = next(one for one in breakdowns(found(scan)) if one.column == "branch")
+    assert branch.levels[0].name == "schools"
+    for level in branch.levels:
+        assert (level.flagged, level.rows) == (
+            scan.is_anomaly[branches == level.name].sum(),
+            sum(branches == level.name),
+        )
+    assert branch.rest.name == "7 others"
+    assert np.sum([(one.flagged, one.rows) for one in (*branch.levels, branch.rest)], axis=0).tolist() == [100, 1500]
+
+
+def test_a_handful_of_flags_gets_no_panels():
+    findings = found(scanned(payments(), "fraud", top=8))
+    assert breakdowns(findings) == timelines(findings) == []
 
 
 def test_a_code_and_its_description_are_broken_down_once():
     frame = payments().with_columns(shop_code=pl.col("shop").str.slice(0, 2).str.to_uppercase())
-    assert len(breakdowns(found(scanned(frame, "fraud", top=40)))) == 1
+    assert [one.column for one in breakdowns(found(scanned(frame, "fraud", top=40)))] == ["shop"]
 
 
 def test_rates_over_time_equal_a_plain_count():
     frame = payments()
-    scan = scanned(frame, "fraud", top=40)
+    scan = scanned(frame, "fraud", top=200)
     calendar, clock = timelines(found(scan))
     for line, period in (calendar, pl.col("time").dt.date()), (clock, pl.col("time").dt.hour()):
         counts = frame.with_columns(flag=scan.is_anomaly).group_by(period).agg(pl.len(), pl.sum("flag")).sort("time")
@@ -46,6 +55,6 @@ def test_rates_over_time_equal_a_plain_count():
 def test_a_mistyped_year_is_counted_apart_and_weeks_start_on_monday():
     days = np.datetime64("2024-01-03") + np.arange(1500) // 3
     frame = payments().with_columns(time=pl.Series(days).scatter(9, datetime(1924, 1, 6).date()))
-    (calendar,) = timelines(found(scanned(frame, "fraud", top=5)))
+    (calendar,) = timelines(found(scanned(frame, "fraud", top=300)))
     assert (calendar.period, calendar.left_out, calendar.rows.sum()) == ("week", 1, 1499)
     assert calendar.edges[0] == np.datetime64("2024-01-01")

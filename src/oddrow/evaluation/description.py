@@ -1,9 +1,45 @@
 """An evaluation in words, the same in the terminal, the plots and the report."""
 
-from oddrow.evaluation.metrics import Evaluation
+import math
+from typing import NamedTuple
+
+from oddrow.evaluation.metrics import Confusion, Evaluation
 from oddrow.evaluation.operating_point import CONFIDENCE, OperatingPoint
 from oddrow.text.formats import percent, typable
 from oddrow.text.plurals import counted
+
+_SIGNIFICANT = 1.96  # standard errors, for the same 95% as the intervals
+_WEAK_AUC = 0.6  # an anomaly outranks a normal row under three times in five
+
+
+class Standing(NamedTuple):
+    headline: str
+    evidence: str
+    is_poor: bool
+
+
+def against_chance(evaluation: Evaluation, counts: Confusion | None = None) -> Standing:
+    """Whether the scores beat guessing, in plain words. ``counts`` are one run's, if several were pooled."""
+    counts, auc = counts or evaluation.confusion, evaluation.roc_auc
+    share = counts.anomalies / counts.rows
+    # Both errors are those of random scores: Mann and Whitney's for the ranking, and the binomial for the flags.
+    margin = _SIGNIFICANT * math.sqrt((counts.rows + 1) / (12 * counts.anomalies * counts.normal_rows))
+    expected = counts.flagged * share
+    flags_help = counts.true_positives > max(2 * expected, 1 + expected + _SIGNIFICANT * math.sqrt(expected))
+    evidence = f"A known anomaly outranks a normal row {auc:.1%} of the time, where guessing gives 50%."
+    if counts.flagged:
+        evidence += (
+            f" Of the flagged rows with a label, {percent(evaluation.confusion.precision)} are anomalies, against "
+            f"{percent(share)} of all."
+        )
+    if auc > max(0.5 + margin, _WEAK_AUC):
+        return Standing("The scores are better than chance here.", evidence, False)
+    if flags_help:
+        return Standing("Only the top of the ranking is better than chance here.", evidence, False)
+    if auc > _WEAK_AUC:
+        return Standing("There are too few labels to tell whether the scores beat chance.", evidence, False)
+    verdict = "barely better" if auc > 0.5 + margin else "worse" if auc < 0.5 - margin else "no better"
+    return Standing(f"The scores are {verdict} than chance here.", evidence, True)
 
 
 def percent_range(shares: tuple[float, float]) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-import oddrow
 from oddrow.errors import OddrowError, import_extra
 from oddrow.forest.model import UNITS_PER_AVERAGE_PATH, Forest
 from oddrow.forest.scaling import LARGEST_VALUE
+from oddrow.version import VERSION
 
 INPUT, OUTPUT = "X", "anomaly_score"
 _OPSETS, _IR_VERSION = {"": 21, "ai.onnx.ml": 5}, 10
@@ -38,6 +38,7 @@ def to_onnx(forest: Any) -> Any:
 
     Examples
     --------
+    >>> import oddrow
     >>> model = to_onnx(oddrow.IsolationForest(random_state=0).fit([[0.0], [0.1], [0.2], [50.0]]))
     >>> [output.name for output in model.graph.output]
     ['anomaly_score']
@@ -93,7 +94,7 @@ class Graph:
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="oddrow",
-            producer_version=oddrow.__version__,
+            producer_version=VERSION,
         )
         helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
         return model

@@ -36,9 +36,25 @@ def conditions(comparison: Comparison) -> str:
     )
 
 
+def best_first(comparison: Comparison) -> list[MethodResult]:
+    """By average precision, which weighs the top of the ranking: the part that anyone reads."""
+    return sorted(comparison.results, key=lambda one: -one.evaluation.average_precision if one.evaluation else 0)
+
+
+def winner(comparison: Comparison) -> str:
+    """A sentence that names the best method; nothing for one method, or where no run held both labels."""
+    ranked = [(one.method, one.evaluation.average_precision) for one in best_first(comparison) if one.evaluation]
+    if len(ranked) < 2:
+        return ""
+    (best, highest), (second, lower) = ((method, f"{precision:.3f}") for method, precision in ranked[:2])
+    if highest == lower:
+        return f"{best} and {second} rank best here, each with an average precision of {highest}."
+    return f"{best} ranks best here, with an average precision of {highest}; {second} is next, with {lower}."
+
+
 def comparison_tables(comparison: Comparison) -> list[TextTable]:
     """The ranking, the flags, and the cost of a desired TPR. The first and last need a run with both labels."""
-    results = comparison.results
+    results = best_first(comparison)
     flags = TextTable(
         f"Flags (flagging nothing has accuracy {results[0].confusion.accuracy_flagging_nothing:.2%})",
         ["Method", "Caught", "False alarms", "Missed", "Passed", "Precision", "Recall", "F1", "Accuracy", "Seconds"],

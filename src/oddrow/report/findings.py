@@ -10,9 +10,11 @@ from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.score_counts import ScoreCounts, count_scores
 from oddrow.pipeline.sampling import RowSample
 from oddrow.pipeline.summary import Summary
+from oddrow.reasons.record import Reason
 from oddrow.tables.read.source import compact
 
-MAX_LISTED = 1000
+MAX_LISTED = 10_000
+_LISTED_CELLS, _LISTED_IF_WIDE = 250_000, 1000  # about as many cells as a page has room for
 MIN_LISTED = 20  # the top of the ranking is shown even when nothing is flagged
 HOUR = 3600
 _SAMPLED_ROWS = 10_000
@@ -21,21 +23,25 @@ _SAMPLED_CELLS = 2_000_000
 
 @dataclass(frozen=True, eq=False)
 class TopRows:
-    """The highest-scoring rows, highest first. The four members have one row for each."""
+    """The highest-scoring rows, highest first. The members have one row for each."""
 
     facts: pl.DataFrame  # row (from 1), score, p, flagged, label (1, 0, or -1 for none), top_column, reason
     cells: pl.DataFrame  # as they came
     values: np.ndarray
     contributions: np.ndarray
+    records: list[tuple[Reason, ...]]
 
     def __add__(self, later: "TopRows") -> "TopRows":
         facts = pl.concat([self.facts, later.facts])
-        best = np.argsort(-facts["score"].to_numpy(), kind="stable")[: _listed(int(facts["flagged"].sum()))]
+        count = _listed(int(facts["flagged"].sum()), self.values.shape[1])
+        best = np.argsort(-facts["score"].to_numpy(), kind="stable")[:count]
+        records = self.records + later.records
         return TopRows(
             facts[best],
             compact(pl.concat([self.cells, later.cells], how="diagonal_relaxed")[best]),
             np.vstack([self.values, later.values])[best],
             np.vstack([self.contributions, later.contributions])[best],
+            [records[row] for row in best],
         )
 
 
@@ -71,15 +77,15 @@ class Findings(Summary):
         super().add(scan)
 
     def _gather(self, scan: Scan) -> None:
-        scores, rows = count_scores(scan.scores), scan.ranked(_listed(scan.n_flagged))
+        width = scan.values.shape[1]
+        scores, rows = count_scores(scan.scores), scan.ranked(_listed(scan.n_flagged, width))
         if not self.n_rows:
-            width = scan.values.shape[1]
             size = min(_SAMPLED_ROWS, _SAMPLED_CELLS // width)
             self.normal_sample, self.flagged_sample = RowSample(width, size), RowSample(width, size)
             self.scores, self.top = scores, self._explained(scan, rows)
         else:
             self.scores += scores
-            if len(self.top.facts) >= _listed(self.n_flagged + scan.n_flagged):
+            if len(self.top.facts) >= _listed(self.n_flagged + scan.n_flagged, width):
                 rows = rows[scan.scores[rows] > self.top.facts["score"][-1]]
             if len(rows):
                 self.top += self._explained(scan, rows)
@@ -108,7 +114,8 @@ class Findings(Summary):
             "top_column": explanation.top_columns,
             "reason": explanation.reasons,
         }
-        return TopRows(pl.DataFrame(facts), scan.table.cells(rows), scan.values[rows], explanation.contributions)
+        cells = scan.table.cells(rows)
+        return TopRows(pl.DataFrame(facts), cells, scan.values[rows], explanation.contributions, explanation.records)
 
     def _count_groups(self, scan: Scan) -> None:
         for index, column in enumerate(scan.detector.schema.columns):
@@ -124,5 +131,5 @@ class Findings(Summary):
             self.groups[index] = counts.sort("key")
 
 
-def _listed(n_flagged: int) -> int:
-    return min(max(n_flagged, MIN_LISTED), MAX_LISTED)
+def _listed(n_flagged: int, width: int) -> int:
+    return min(max(n_flagged, MIN_LISTED), MAX_LISTED, max(_LISTED_CELLS // width, _LISTED_IF_WIDE))

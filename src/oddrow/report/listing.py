@@ -1,140 +1,129 @@
-"""The report's table of top rows: which columns it shows, and each row as text."""
+"""A ranked list that a page can search, filter, sort, print and export: flagged rows, or an audit's cases."""
 
-from collections import Counter
+import functools
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
-import numpy as np
-
-from oddrow.report.findings import Findings
-from oddrow.tables.cells.words import name_key
 from oddrow.text.escaping import printable
 
-_MAX_TELLING = 3
-_NAME_LIKE = 50  # a category with this many values, such as a merchant, helps to tell rows apart
-_MAX_SHOWN = 5  # columns of the user's in the table itself
-_MAX_BLAMED = 6
-_MAX_REASONS = 6
-_TABLE_WIDTH = 48
+_NAME_WIDTH = 100
+_PLAIN_ITEMS = 100  # written out as a table too, for a mail preview that runs no script
 
 
-class Detail(NamedTuple):
-    """How much of each row the page holds."""
+class ListColumn(NamedTuple):
+    """One cell for each item.
 
-    columns: int
-    width: int  # of a cell or a name, in characters; a reason gets three times as many
+    ==========  =================================================================================
+    style       meaning
+    ==========  =================================================================================
+    text        searched anywhere within
+    number      searched, filtered and sorted by its value
+    time        sorted by its keys; its labels must sort as text does, as ISO dates do
+    index       a number that is searched only when nothing else matches, such as the row's
+    score       a number that is never searched
+    tag         a word in a pill, such as a label
+    prose       a sentence, on a line of its own under the other cells
+    ==========  =================================================================================
+    """
 
-
-class Heading(NamedTuple):
     name: str
-    is_number: bool  # aligned to the right
-    has_key: bool  # sorted by its parsed value and not by its text
+    texts: Sequence[str]  # as they came, which is how they are exported
+    keys: Sequence[float] | None = None  # NaN for none
+    style: str = "text"
+    shown: bool = True  # until the reader chooses
+    labels: Sequence[str] | None = None  # what the list shows in place of the texts
+    is_cell: bool = False  # of the user's table, so an opened item shows it
 
 
-class Cell(NamedTuple):
-    text: str
-    key: float | None
-    is_blamed: bool
+class Opened(NamedTuple):
+    """What an item shows when it is opened, beside its cells."""
 
-
-class Reason(NamedTuple):
-    column: str
-    rows: int
-    example: str
+    header: Sequence[str] = ()  # of a table, such as a case's rows
+    lines: Sequence[Sequence[str]] = ()
+    note: str = ""
+    shares: Sequence[tuple[int, float]] = ()  # columns by their place, most to blame first, with their percentages
 
 
 @dataclass(frozen=True)
 class Listing:
-    headings: list[Heading]
-    rows: list[dict[str, Any]]  # the facts of TopRows, and "cells" under the headings
-    opened: dict[str, Any]  # what the page's script shows when a row is opened
+    """Items in rank order. Every text is made printable here, so no card number reaches a page through a list."""
+
+    noun: str
+    columns: Sequence[ListColumn]
+    opened: Sequence[Opened]
+    total: int = 0  # how many there are, where the list holds only the first
+    width: int = 500  # of a cell, in characters; a sentence gets three times as many
+    caveat: str = ""  # what else the list leaves out
+
+    @functools.cached_property
+    def data(self) -> dict[str, Any]:
+        """What the page's script reads. Cells repeat, so each column holds its distinct ones and a code an item."""
+        names = self._names()
+        notes, note_codes = _coded(printable(item.note) for item in self.opened)
+        return {
+            "noun": self.noun,
+            "total": max(self.total, len(self.opened)),
+            "caveat": self.caveat,
+            "columns": [{"name": name, **self._cells(one)} for name, one in zip(names, self.columns, strict=True)],
+            "notes": {"texts": notes, "codes": note_codes},
+            "shares": [item.shares for item in self.opened],
+            "tables": {
+                rank: [[printable(str(cell), self.width) for cell in line] for line in (item.header, *item.lines)]
+                for rank, item in enumerate(self.opened)
+                if item.lines
+            },
+        }
+
+    @property
+    def plain(self) -> list[list[str]]:
+        """The shown columns' names, and then the first items."""
+        shown = [column for column in self.data["columns"] if column["shown"]]
+        cells = ([(one["labels"] or one["texts"])[code] for code in one["codes"][:_PLAIN_ITEMS]] for one in shown)
+        return [[column["name"] for column in shown], *map(list, zip(*cells, strict=True))]
+
+    def address(self, place: int, label: str) -> str:
+        """A link to the items that have this label in a column."""
+        return "#" + urlencode({"where": f"{self.data['columns'][place]['name']}:={printable(label, self.width)}"})
+
+    def _names(self) -> list[str]:
+        """Filters go by name, and the user's table may have a "Score" of its own."""
+        names: dict[str, None] = {}
+        for column in self.columns:
+            name = printable(column.name, _NAME_WIDTH)
+            while name in names:
+                name += "′"  # noqa: RUF001
+            names[name] = None
+        return list(names)
+
+    def _cells(self, column: ListColumn) -> dict[str, Any]:
+        width = self.width * (3 if column.style == "prose" else 1)
+        keys = [None] * len(column.texts) if column.keys is None else list(map(_key, column.keys))
+        cells, codes = _coded(zip(column.texts, column.labels or column.texts, keys, strict=True))
+        texts, labels = ([printable(cell[part], width) for cell in cells] for part in (0, 1))
+        # A card number must not come back as its key, nor with commas in its label.
+        is_hidden = [text.count("*") > cell[0].count("*") for text, cell in zip(texts, cells, strict=True)]
+        labels = [text if hidden else label for text, label, hidden in zip(texts, labels, is_hidden, strict=True)]
+        keys = [None if hidden else cell[2] for cell, hidden in zip(cells, is_hidden, strict=True)]
+        return {
+            "style": column.style,
+            "shown": column.shown,
+            "isCell": column.is_cell,
+            "texts": texts,
+            "labels": None if labels == texts else labels,
+            "keys": None if column.keys is None else keys,
+            "codes": codes,
+        }
 
 
-def leading_reasons(findings: Findings) -> list[Reason]:
-    """The columns most often to blame among the listed flagged rows, each with the briefest of their reasons."""
-    facts = findings.top.facts.filter("flagged")
-    examples = dict(sorted(facts["top_column", "reason"].rows(), key=lambda row: -len(row[1])))
-    return [Reason(name, rows, examples[name]) for name, rows in Counter(facts["top_column"]).most_common(_MAX_REASONS)]
+def _key(value: float) -> float | None:
+    value = min(max(float(value), -1e308), 1e308)  # JSON has no infinity
+    return None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
-def build_listing(findings: Findings, detail: Detail) -> Listing:
-    top, schema = findings.top, findings.detector.schema
-    names = top.cells.columns
-    # Tomorrow's file may spell a column's name another way.
-    by_spelling = {name_key(name): place for place, name in enumerate(names)}
-    by_spelling |= {name: place for place, name in enumerate(names)}
-
-    def place_of(name: str) -> int | None:
-        return by_spelling.get(name, by_spelling.get(name_key(name)))
-
-    places = [place_of(name) for name in schema.names]
-    used = {place: index for index, place in enumerate(places) if place is not None}
-    shown = [place for place in map(place_of, _table_columns(findings)) if place is not None]
-    kept = list(dict.fromkeys([*shown, *range(len(names))]))[: max(detail.columns, len(shown))]
-    series = top.cells.get_columns()
-
-    def text(row: int, place: int, width: int = detail.width) -> str:
-        value = series[place][row]
-        return "" if value is None else printable(str(value)[: width + 1], width)
-
-    roles = [schema.columns[used[place]].role if place in used else None for place in shown]
-    headings = [
-        Heading(printable(names[place], detail.width), role == "number", role in ("number", "time"))
-        for place, role in zip(shown, roles, strict=True)
-    ]
-    rows, opened, width = top.facts.to_dicts(), [], min(detail.width, _TABLE_WIDTH)
-    numbering: dict[int, int] = {}  # only the names that some row needs are written, once each
-    for rank, (row, shares) in enumerate(zip(rows, _shares(top.contributions), strict=True)):
-        row["reason"] = printable(row["reason"], 3 * detail.width)
-        row["cells"] = []
-        for place, heading in zip(shown, headings, strict=True):
-            key = float(top.values[rank, used[place]]) if heading.has_key else np.nan
-            is_blamed = row["flagged"] and place == place_of(row["top_column"])
-            cell = text(rank, place, width)
-            # A cell that is empty here may have its value under another spelling of the column's name.
-            if (
-                place in used
-                and (heading.is_number or not cell)
-                and not np.isnan(value := top.values[rank, used[place]])
-            ):
-                cell = printable(schema.columns[used[place]].format(float(value)), None if heading.is_number else width)
-            row["cells"].append(Cell(cell, None if np.isnan(key) else key, is_blamed))
-        blame = [(blamed, share) for index, share in shares if (blamed := places[index]) is not None]
-        values = {place: text(rank, place) for place in sorted({*kept, *(place for place, _ in blame)})}
-        for place in values:
-            numbering.setdefault(place, len(numbering))
-        opened.append(
-            {
-                "blame": [(numbering[place], share) for place, share in blame],
-                "values": [(numbering[place], value) for place, value in values.items()],
-                "oneIn": float(f"{1 / row['p']:.2g}"),
-            }
-        )
-    written = [printable(names[place], min(detail.width, 80)) for place in numbering]
-    return Listing(headings, rows, {"names": written, "columns": len(names), "details": opened})
-
-
-def _table_columns(findings: Findings) -> list[str]:
-    """What tells a reader which row this is, then the columns most often to blame."""
-    history, schema = findings.detector.layout.history, findings.detector.schema
-    cells = findings.top.cells
-    sparse = {column.name for column in cells if column.null_count() > len(cells) / 2}
-    first = {role: name for name, role, _ in reversed(schema.summary()) if name not in sparse}
-    first |= {"entity": history.entity, "time": history.time} if history else {}
-    widest = max(schema.columns, key=lambda column: len(column.categories))
-    first |= {"name": widest.name} if len(widest.categories) >= _NAME_LIKE else {}
-    telling = [first[role] for role in ("identifier", "entity", "time", "name", "number") if role in first]
-    blamed = [name for name, _ in Counter(findings.top.facts["top_column"]).most_common()]
-    return list(dict.fromkeys([*telling[:_MAX_TELLING], *blamed, *telling, *schema.names]))[:_MAX_SHOWN]
-
-
-def _shares(contributions: np.ndarray) -> list[list[tuple[int, float]]]:
-    """For each row, its most blamed columns and their percentages of all its positive contributions."""
-    blame = np.clip(np.nan_to_num(contributions), 0, 1e300)
-    totals = blame.sum(axis=1, keepdims=True)
-    order = np.argsort(-blame, axis=1, kind="stable")[:, :_MAX_BLAMED]
-    percentages = 100 * np.take_along_axis(blame, order, axis=1) / np.where(totals > 0, totals, 1)
-    return [
-        [(int(j), float(f"{share:.2g}")) for j, share in zip(indexes, shares, strict=True) if share > shares[0] / 50]
-        for indexes, shares in zip(order, percentages, strict=True)
-    ]
+def _coded(values: Iterable[Hashable]) -> tuple[list[Any], list[int]]:
+    places: dict[Hashable, int] = {}
+    codes = [places.setdefault(value, len(places)) for value in values]
+    return list(places), codes

@@ -1,94 +1,74 @@
-"""The report: one HTML file that needs no network."""
+"""The report of a scan: one HTML file that needs no network."""
 
-import base64
-import hashlib
-from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import jinja2
-
-from oddrow import __version__
-from oddrow.evaluation.description import outlook
+from oddrow.evaluation.description import against_chance, outlook
 from oddrow.methods.registry import METHODS
-from oddrow.report.comparison_tables import comparison_tables, conditions
+from oddrow.pipeline.comparison import Comparison
+from oddrow.report.comparison_tables import best_first, comparison_tables, conditions, winner
 from oddrow.report.findings import Findings
-from oddrow.report.listing import Detail, build_listing, leading_reasons
-from oddrow.report.plots.style import Panels, render
+from oddrow.report.html import data_address, render_page
+from oddrow.report.leading_reasons import leading_reasons
 from oddrow.report.plots.timeline import draw_timeline
 from oddrow.report.rates import breakdowns, timelines
+from oddrow.report.scan_listing import SUBJECT, ListedRows, Room
 from oddrow.report.scan_plots import comparison_curves, curve_plots, projected, score_plots
 from oddrow.report.treatments import treatments
 from oddrow.tables.write.atomic import replacing
-from oddrow.text.escaping import printable
-from oddrow.text.formats import percent, score_text, typable
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from oddrow.pipeline.comparison import Comparison
-
-MAX_BYTES = 3_000_000
-# The first of these under which the page fits is used. The last fits whatever the cells hold.
-_DETAILS = (Detail(60, 200), Detail(40, 80), Detail(15, 60), Detail(5, 40), Detail(5, 10))
+MAX_BYTES = 3_000_000  # so that it can be mailed
+# The list gives up rows down to these, then columns and the ends of long cells. The last fits whatever they hold.
+_ROOMS = (Room(1000, 250, 500), Room(1000, 60, 200), Room(1000, 30, 60), Room(1000, 6, 40), Room(1000, 6, 10))
 
 
-def write_report(findings: Findings, path: str | Path, command: str, comparison: "Comparison | None" = None) -> None:
+def write_report(findings: Findings, path: str | Path, command: str, comparison: Comparison | None = None) -> None:
     """Write the report of a scan, and of a comparison of methods where there is one. ``command`` reproduces it."""
     page = render_report(findings, command, comparison)
     with replacing(path) as temporary:
         temporary.write_bytes(page)
 
 
-def render_report(findings: Findings, command: str, comparison: "Comparison | None" = None) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("oddrow.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "percent": percent,
-        "outlook": outlook,
-        "typable": typable,
-        "whole": "{:,}".format,
-        "text": printable,
-        "score": score_text,
-    }
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    script = resources.files("oddrow.report").joinpath("templates/report.js").read_text("utf-8")
+def render_report(findings: Findings, command: str, comparison: Comparison | None = None) -> bytes:
+    detector, evaluation = findings.detector, findings.evaluation
     context: dict[str, Any] = {
         "findings": findings,
         "source": Path(findings.source).name or findings.source,
-        "detector": findings.detector,
-        "method": METHODS[findings.detector.method].title,
-        "treatments": treatments(findings.detector.schema),
+        "detector": detector,
+        "method": METHODS[detector.method].title,
+        "rules": [],
+        "treatments": treatments(detector.schema),
         "command": command,
-        "version": __version__,
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "evaluation": evaluation,
+        "outlook": outlook,
+        "standing": evaluation and against_chance(evaluation),
         "comparison": comparison and (conditions(comparison), comparison_tables(comparison)),
-        "evaluation": findings.evaluation,
     }
-    if findings.n_rows:
-        pictures = score_plots(findings, projected(findings))
-        pictures |= comparison_curves(comparison) if comparison else curve_plots(findings)
-        context |= {
-            "reasons": leading_reasons(findings),
-            "drift": findings.drift(),
-            "breakdowns": breakdowns(findings),
-            "timelines": [(line, _data_address(draw_timeline(line))) for line in timelines(findings)],
-            "pictures": {name: _data_address(picture) for name, picture in pictures.items()},
-        }
-    template = environment.get_template("report.html")
-    for detail in _DETAILS:
-        listing = build_listing(findings, detail) if findings.n_rows else None
-        page = template.render(context, listing=listing, detail=detail).encode()
-        if len(page) < MAX_BYTES:
-            break
-    return page
-
-
-def _data_address(picture: "Axes | Panels") -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(render(picture, "svg")).decode()
+    if comparison and (best := best_first(comparison)[0]).evaluation:
+        # Runs share their rows, so together they are no more evidence than one.
+        standing = against_chance(best.evaluation, best.evaluations[0].confusion)
+        context |= {"winner": winner(comparison), "standing": standing}
+    if not findings.n_rows:
+        return render_page("report.html", **context, rows=None, room=_ROOMS[0])
+    listed = ListedRows(findings)
+    pictures = score_plots(findings, projected(findings))
+    pictures |= comparison_curves(comparison) if comparison else curve_plots(findings)
+    context |= {
+        "drift": findings.drift(),
+        "breakdowns": breakdowns(findings, listed.category_names),
+        "timelines": [(line, data_address(draw_timeline(line))) for line in timelines(findings)],
+        "pictures": {name: data_address(picture) for name, picture in pictures.items()},
+    }
+    room, *smaller = _ROOMS
+    room = room._replace(rows=len(findings.top.facts))
+    while True:
+        rows, reasons = listed.listing(room), leading_reasons(findings.top, room.rows)
+        places = {column.name: place for place, column in enumerate(rows.columns) if column.is_cell}
+        places = {name: places[own] for name, own in listed.own.items() if own in places}
+        page = render_page(
+            "report.html", **context, rows=rows, room=room, reasons=reasons, places=places, subject=SUBJECT
+        )
+        if len(page) < MAX_BYTES or not smaller:
+            return page
+        fewer = max(_ROOMS[0].rows, int(room.rows * 0.9 * MAX_BYTES / len(page)) // 100 * 100)
+        room = room._replace(rows=fewer) if fewer < room.rows else smaller.pop(0)

@@ -21,6 +21,7 @@ SIZE = (5.6, 3.9)
 WIDE = (10.0, 4.4)
 
 Panels = tuple[Axes, ...]
+Picture = Axes | Panels
 
 
 def new_panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = SIZE, **layout: Any) -> Panels:
@@ -60,7 +61,7 @@ def whole_numbers() -> FuncFormatter:
     return FuncFormatter(lambda value, _: f"{value:,.0f}")
 
 
-def render(picture: Axes | Panels, image_format: str) -> bytes:
+def render(picture: Picture, image_format: str) -> bytes:
     """The figure of ``picture`` as PNG or SVG; the same bytes for the same picture."""
     figure = (picture if isinstance(picture, Axes) else picture[0]).get_figure(root=True)
     assert figure is not None
