@@ -52,6 +52,9 @@ class KeyColumn:
         """By their shapes."""
         return {shape_of_mask(mask): mask for mask in self.masks}
 
+    def unneeded(self) -> "KeyColumn":
+        return KeyColumn(self.name, self.salt, self.level, is_needed=False)
+
     def read(self, table: Table, schema: Schema, values: np.ndarray) -> np.ndarray:
         """Its value in each row of a table, whose ``values`` under the schema are known."""
         if not self.is_needed or (self.kind == "shape" and table.origin.match(self.name) is None):

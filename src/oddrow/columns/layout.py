@@ -75,10 +75,7 @@ class Layout:
     def needing(self, columns: Collection[int]) -> "Layout":
         """The same matrix, but with every key column that is not among these left empty."""
         keys = enumerate(self.keys, self.first_key)
-        return replace(
-            self,
-            keys=tuple(k if at in columns else KeyColumn(k.name, level=k.level, is_needed=False) for at, k in keys),
-        )
+        return replace(self, keys=tuple(key if at in columns else key.unneeded() for at, key in keys))
 
     def values(self, table: Table, earlier: Table | None = None) -> np.ndarray:
         """The matrix for a table. ``earlier`` holds rows that count as history but are not scored."""
@@ -160,7 +157,7 @@ class Layout:
         if history and (history.time not in names or max(history.plan.sources, default=0) >= len(names)):
             raise OddrowError("the history refers to a column that the model does not have")
         n_values = {column.name: len(column.categories) for column in self.schema.columns}
-        if any(key.is_needed and len(key.by_code) != n_values.get(key.name, 0) for key in self.keys):
+        if any(len(key.by_code) not in (0, n_values.get(key.name)) for key in self.keys):
             raise OddrowError("a key column does not match its category")
 
 
