@@ -166,6 +166,15 @@ def test_the_keyboard_alone_works_the_list_and_never_loses_its_place(page, rows)
     page.get_by_role("searchbox").focus()
     tab_to("amount")
     assert focused() == "amount"
+    page.get_by_role("searchbox").focus()
+    tab_to("Filter")
+    for key in "Tab", "Tab", *"9000", "Enter", "Escape":
+        page.keyboard.press(key)
+    assert status(page).startswith(f"{(rows['amount'] >= 9000).sum()} of")
+    assert focused() == "Filter"
+    tab_to("Columns")
+    page.keyboard.press("Space")
+    assert not column(page, "Row")
 
 
 def test_markup_stays_text(page):

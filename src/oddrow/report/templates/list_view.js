@@ -66,7 +66,7 @@ class ListView {
         drawer.hidden = !drawer.hidden;
         (drawer.hidden ? button : drawer.querySelector("select, input")).focus();
       };
-      drawer.onkeydown = ({ key }) => key === "Escape" && button.click();
+      drawer.addEventListener("keydown", ({ key }) => key === "Escape" && button.click());
     }
     for (const column of this.list.columns.slice(1)) {
       const onchange = () => {
@@ -111,7 +111,7 @@ class ListView {
       input.value = "";
       this.ask({ filters: [...this.query.filters, filter] });
     };
-    input.onkeydown = ({ key }) => key === "Enter" && byId("filter-add").click();
+    input.addEventListener("keydown", ({ key }) => key === "Enter" && byId("filter-add").click());
   }
 
   wirePage() {
