@@ -152,15 +152,6 @@ def test_entity_keys_agree_between_formats(tmp_path):
         assert entity_keys(read_table(source), "who").to_list() == ["42", "9007199254740993", None]
 
 
-def test_amounts_that_cannot_be_read_are_not_passed_over():
-    table = {"Amount": [f"{row}.50 CR" for row in range(100)], "items": [row % 7 for row in range(100)]}
-    with pytest.raises(OddrowError, match=r"column 'Amount', row 1: '0\.50 CR' is not a number"):
-        roles(table)
-    assert roles(table, roles={"Amount": "text"})["Amount"] == "text"
-    centres = {"Cost centre": [f"4000-{row}-7" for row in range(100)], "items": table["items"]}
-    assert roles(centres)["Cost centre"] == "identifier"
-
-
 def test_headers_that_polars_takes_for_patterns(tmp_path):
     path = saved(tmp_path, "*,^a$,b\n" + "".join(f"x,{row}.5,{row % 3}\n" for row in range(30)))
     assert roles(path) == {"column_1": "category", "column_2": "number", "b": "number"}

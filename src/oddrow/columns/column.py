@@ -4,23 +4,30 @@ import datetime
 import functools
 import math
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from oddrow.columns.identity import digest
 from oddrow.errors import OddrowError
-from oddrow.tables.cells.numbers import is_complete, parse_numbers
-from oddrow.tables.cells.times import is_epoch_count, parse_times, times_from_numbers
+from oddrow.tables.cells.ambiguity import Dilemma
+from oddrow.tables.cells.locales import languages, unit_name
+from oddrow.tables.cells.numbers import DECIMAL_MARK, Amount, amount_form, is_complete, parse_numbers, signed
+from oddrow.tables.cells.shapes import forms_of, shape_of
+from oddrow.tables.cells.times import DATE_ORDER, is_epoch_count, moment_form, parse_times, times_from_numbers
 from oddrow.tables.cells.words import BLANKS, LABEL_HINTS, NO_VALUE, TRUTH, category_key, fold, name_hint, name_key
-from oddrow.tables.cells.zones import is_zone, offsets, on_clock, time_zone
-from oddrow.tables.table import Table
+from oddrow.tables.cells.zones import is_zone, offsets, on_clock, shift_of, time_zone
+from oddrow.tables.table import ReadOptions, Table
 from oddrow.text.escaping import quoted
 
 UNSEEN = -1.0
 UNREADABLE = math.inf
 _YEAR = re.compile(r"^year(?: of .*)?$|(?<! per )(?:year|yr)$")
+_NO_DATE = re.compile(r"0[-/.: 0]*")  # as MySQL and SAP write an empty one
+_COUNT = r"\s*([0-9]+(?:[.,][0-9]*)?(?:[eE]\+?[0-9]+)?)\s*"
 USED_ROLES = ("number", "category", "boolean", "time")
 EPOCH = datetime.datetime(1970, 1, 1)
 _CLOCK_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
@@ -44,26 +51,67 @@ class Column:
     convention: str = ""  # the decimal mark or date order in training
     placeholders: tuple[str, ...] = ()  # this column's own words for an empty cell
     merged: bool = False  # columns of this name in another letter case fill each other's gaps
+    units: tuple[str, ...] = ()  # those that its numbers may carry, besides any currency
+    negative: str = "c"  # credits, or "d" where only debits are marked
+    language: str = ""  # of its month names
+    source: str = ""  # of a category that holds the currencies or units of another column
+    salt: str = ""  # once it is set, categories, placeholders and units are hashes
 
     def check(self) -> None:
         """Raise unless the fields fit together."""
-        counts, texts = self.counts, (self.name, self.convention, *self.categories, *self.placeholders)
+        counts, texts = self.counts, (self.name, self.convention, *self.categories, *self.placeholders, *self.units)
         if not (
             self.role in USED_ROLES
             and all(isinstance(text, str) for text in texts)
             and self.clock in (tuple(_CLOCK_FORMATS) if self.role == "time" else ("",))
             and (not self.zone or is_zone(self.zone))
             and self.convention in ("", ".", ",", "day", "month")
+            and self.negative in ("c", "d")
+            and (not self.language or self.language in languages())
+            and (not self.source or self.role == "category")
             and isinstance(counts, np.ndarray)
             and (counts.dtype, counts.shape) == (np.int64, (len(self.categories),))
             and (counts > 0).all()
-            and len(set(map(category_key, self.categories))) == len(self.categories)
+            and len(self._codes) == len(self.categories)
             and isinstance(self.decimals, int)
             and -1 <= self.decimals <= 6
             and isinstance(self.offset, int)
             and abs(self.offset) < 2**64
         ):
             raise OddrowError(f"the description of column {quoted(self.name)} is damaged")
+
+    def for_saving(self) -> Self:
+        """The same column without the text of any cell. The salt comes from what it hides, so equal columns agree."""
+        if self.salt or not (texts := (*self.categories, *self.placeholders, *self.units)):
+            return self
+        salted = replace(self, salt=digest(repr((texts, self.counts.tolist())), self.name, 16).hex())
+        keys = {
+            "categories": map(category_key, self.categories),
+            "placeholders": self.placeholders,
+            "units": self.units,
+        }
+        hashes: dict[str, Any] = {name: tuple(map(salted._stored, own)) for name, own in keys.items()}
+        return replace(salted, **hashes)
+
+    def _stored(self, key: str) -> str:
+        return digest(key, self.salt, 12).hex() if self.salt else key
+
+    @property
+    def input(self) -> str:
+        """The name of the table's column that its cells are in."""
+        return self.source or self.name
+
+    def name_of(self, value: float) -> str | None:
+        """The category with this value. None if it is new, or if the model was loaded and knows only its hash."""
+        return self.categories[int(value)] if 0 <= value < len(self.categories) and not self.salt else None
+
+    def names_in(self, cells: pl.Series) -> list[str | None]:
+        """``name_of`` each category, or else how ``cells`` spell it."""
+        spelled = self._units_of(cells) if self.source else cells
+        found = (
+            {self.code(cell): str(cell).strip() for cell in spelled.drop_nulls().unique().sort()} if self.salt else {}
+        )
+        return [self.name_of(code) or found.get(code) for code in range(len(self.categories))]
 
     @property
     def is_worded(self) -> bool:
@@ -83,7 +131,7 @@ class Column:
         if math.isnan(value):
             return "empty"
         if self.role == "category":
-            return self.categories[int(value)] if 0 <= value < len(self.categories) else "a new value"
+            return self.name_of(value) or ("a known value" if 0 <= value < len(self.categories) else "a new value")
         if self.role == "boolean" and value in (0, 1, UNSEEN):
             return ("no", "yes", "a new value")[int(value)] if self.decimals else f"{value:.0f}"
         if self.role == "time" and -6e10 < value < 2.5e11:
@@ -106,91 +154,141 @@ class Column:
         return "" if offset is None else f" {datetime.timezone(offset)}"
 
     @functools.cached_property
-    def codes(self) -> dict[str, float]:
-        """The value of each category, by its name and by its key, and of each word for an empty cell."""
-        known = {name: float(code) for code, name in enumerate(self.categories)}
-        keyed = {category_key(name): code for name, code in known.items()}
-        return dict.fromkeys((*BLANKS, *self.placeholders), math.nan) | keyed | known
+    def _codes(self) -> dict[str, float]:
+        keys = self.categories if self.salt else map(category_key, self.categories)
+        return {key: float(code) for code, key in enumerate(keys)}
+
+    @functools.cached_property
+    def _met(self) -> dict[str, float]:
+        """The spellings of known categories that have come so far, which spares folding and hashing them again."""
+        return {} if self.salt else {name: float(code) for code, name in enumerate(self.categories)}
 
     def code(self, cell: object) -> float:
         """The value of one filled cell of a category."""
-        return self.codes.get(category_key(cell), UNSEEN)
+        if type(cell) is str and (code := self._met.get(cell)) is not None:
+            return code
+        stored = self._stored(key := category_key(cell))
+        if (code := self._codes.get(stored)) is None:
+            return math.nan if key in BLANKS or stored in self.placeholders else UNSEEN
+        if type(cell) is str and len(self._met) < 4 * len(self.categories):
+            self._met[cell] = code
+        return code
 
-    @functools.cached_property
-    def _names(self) -> pl.Enum:
-        return pl.Enum(self.categories)
+    def knows(self, form: Amount) -> bool:
+        return form.is_sure or self._stored(category_key(form.unit)) in self.units
+
+    @property
+    def spelling(self) -> Dilemma:
+        """How this column's numbers or times are written."""
+        if self.role == "time":
+            return DATE_ORDER._replace(form_of=functools.partial(moment_form, language=self.language))
+        return DECIMAL_MARK._replace(form_of=self._amount_form)
+
+    def _amount_form(self, shape: str) -> Amount | None:
+        return signed(form, self.negative) if (form := amount_form(shape)) and self.knows(form) else None
+
+    def unparsed(self, cell: object) -> float:
+        """The value of a filled cell that is no number or time."""
+        key = fold(str(cell))
+        if key in NO_VALUE or self._stored(key) in self.placeholders or (self.clock and _NO_DATE.fullmatch(key)):
+            return math.nan
+        return TRUTH.get(key, UNSEEN) if self.role == "boolean" and "inf" not in key[:4] else UNREADABLE
+
+    def value(self, cell: Any, options: ReadOptions, record: Iterable[object]) -> float | None:
+        """One cell of a record, without Polars. None if its type is rare or its reading open: a table then tells."""
+        if isinstance(cell, np.generic) and cell.dtype.kind in "biufU":
+            cell = cell.item()
+        elif self.role == "time" and isinstance(cell, datetime.date) and cell == cell:  # pandas' NaT equals nothing
+            cell = cell.isoformat()
+        if cell is None or type(cell) not in (str, int, float, bool):
+            return math.nan if cell is None else None
+        if self.source:
+            form = amount_form(shape_of(cell)) if type(cell) is str else None
+            return self.code(unit_name(form.unit)) if form else math.nan
+        if self.role == "category":
+            return self.code(cell)
+        if (type(cell) is int and abs(cell) >= 2**64) or (self.offset and type(cell) is not int):
+            return None
+        if type(cell) is not str:
+            value = float(cell - self.offset)
+            value = self._counted(value) if self.role == "time" else value
+        elif (reading := self.spelling.value(cell, options, record, self.convention)) is None:
+            return None
+        elif self.role != "time":
+            value = reading
+        elif not math.isnan(reading):
+            value = reading + shift_of(cell, reading, self.zone)
+        else:
+            value = (
+                self._counted(float(count[0].replace(",", "."))) if (count := re.fullmatch(_COUNT, cell)) else math.nan
+            )
+        return self.unparsed(cell) if math.isnan(value) else UNREADABLE if math.isinf(value) else value
 
     def read(self, table: Table, cells: pl.Series, trained: str = "", plain: pl.Series | None = None) -> pl.Series:
         """The column's values in ``table``. ``trained`` is the convention to fall back on."""
-        dtype = cells.dtype
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            raise OddrowError(f"{table.name}, column {quoted(cells.name)}: cannot read {dtype} as a {self.role}")
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+            raise OddrowError(f"{table.name}, column {quoted(cells.name)}: cannot read {cells.dtype} as a {self.role}")
         if self.role == "category":
-            return self._read_categories(cells)
-        if self.role == "time":
-            parsed = self._read_times(table, cells, trained)
-        elif dtype.is_temporal():
-            parsed = cells.clear(len(cells)).cast(pl.Float64)
-        elif self.role == "boolean" and dtype == pl.String:
-            return plain if plain is not None and is_complete(cells, plain) else self._read_booleans(table, cells)
-        else:
-            parsed = parse_numbers(table, cells, trained, plain) if dtype == pl.String else cells.cast(pl.Float64)
-            if self.offset:
-                whole = cells.str.strip_chars() if dtype == pl.String else cells
-                exact = (whole.cast(pl.Int128, strict=False) - pl.Series([self.offset], dtype=pl.Int128)).cast(float)
-                parsed = exact.fill_null(parsed - float(self.offset))
+            cells = self._units_of(cells) if self.source else cells
+        parsed = self._known_codes(cells) if self.role == "category" else self.parse(table, cells, trained, plain)
         if is_complete(cells, parsed):
             return parsed
-        garbled = [cell for cell in unread(cells, parsed) if fold(str(cell)) not in self.placeholders]
-        return parsed.set(cells.is_in(pl.Series(garbled, dtype=dtype).implode()), UNREADABLE) if garbled else parsed
+        others = cells.filter(parsed.is_null()).drop_nulls().unique()
+        values = list(map(self.code if self.role == "category" else self.unparsed, others.to_list()))
+        return cells.replace_strict(others, values, default=parsed, return_dtype=pl.Float64)
 
-    def _read_categories(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype != pl.String:
-            others = cells.drop_nulls().unique()
-            return cells.replace_strict(others, list(map(self.code, others)), default=None, return_dtype=pl.Float64)
-        codes = cells.cast(self._names, strict=False).to_physical().cast(pl.Float64)
-        if is_complete(cells, codes):
-            return codes
-        others = cells.filter(codes.is_null()).drop_nulls().unique()
-        return cells.replace_strict(others, list(map(self.code, others)), default=codes, return_dtype=pl.Float64)
-
-    def _read_booleans(self, table: Table, cells: pl.Series) -> pl.Series:
-        spellings = cells.drop_nulls().unique()
-        truths = list(map(self.truth, spellings))
-        values = cells.replace_strict(spellings, truths, default=None, return_dtype=pl.Float64)
-        if None not in truths:
-            return values
-        return values.fill_null(parse_numbers(table, cells)).fill_null(UNSEEN).set(cells.is_null(), None)
-
-    def truth(self, cell: str) -> float | None:
-        """The value of one text cell of a boolean; None if it must be parsed as numbers are."""
-        key = category_key(cell)
-        if key in NO_VALUE or key in self.placeholders:
-            return math.nan
-        if key.isalpha() and not key.startswith("inf"):
-            return TRUTH.get(key, UNSEEN)
-        return float(key) if key.isdecimal() else None
-
-    def _read_times(self, table: Table, cells: pl.Series, trained: str) -> pl.Series:
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            return self._counted_times(cells.cast(pl.Float64))
-        if cells.dtype == pl.String and cells.drop_nulls().head(1).cast(pl.Float64, strict=False).count():
-            numbers = cells.cast(pl.Float64, strict=False)
-            if is_complete(cells, numbers):
-                return self._counted_times(numbers)
-        if is_complete(cells, parsed := on_clock(cells, parse_times(table, cells, trained), self.zone)):
+    def parse(self, table: Table, cells: pl.Series, trained: str = "", plain: pl.Series | None = None) -> pl.Series:
+        """The cells that are numbers or times, and null for the others."""
+        is_text = cells.dtype == pl.String
+        if self.role == "time":
+            return self._times(table, cells, trained)
+        if cells.dtype.is_temporal() or (is_text and self.role == "boolean" and not cells.str.contains(r"\d").any()):
+            return cells.clear(len(cells)).cast(pl.Float64)
+        parsed = parse_numbers(table, cells, trained, plain, self.spelling) if is_text else cells.cast(pl.Float64)
+        if not self.offset:
             return parsed
-        numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        return parsed.fill_null(self._counted_times(numbers))
+        whole = (cells.str.strip_chars() if is_text else cells).cast(pl.Int128, strict=False)
+        return (whole - pl.Series([self.offset], dtype=pl.Int128)).cast(float).fill_null(parsed - float(self.offset))
 
-    def _counted_times(self, numbers: pl.Series) -> pl.Series:
-        seconds = times_from_numbers(counts := numbers.to_numpy())
-        if self.zone:
-            seconds += np.where(is_epoch_count(counts), offsets(seconds, self.zone), 0)
-        return pl.Series(numbers.name, seconds, nan_to_null=True)
+    def _known_codes(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String or not self._met:
+            return cells.clear(len(cells)).cast(pl.Float64)
+        # Building the look-up costs as much as using it, so it is renewed only as it grows.
+        if (known := self.__dict__.get("_known")) is None or len(self._met) > 1.1 * len(known[1]):
+            met = self._met.copy()
+            known = self.__dict__["_known"] = pl.Enum(list(met)), pl.Series(met.values())
+        return known[1].gather(cells.cast(known[0], strict=False).to_physical())
+
+    def _units_of(self, cells: pl.Series) -> pl.Series:
+        forms, places = forms_of(cells.cast(pl.String), amount_form)
+        return pl.Series([*(unit_name(form.unit) for form in forms), None], dtype=pl.String).gather(places)
+
+    def _times(self, table: Table, cells: pl.Series, trained: str) -> pl.Series:
+        def counted(numbers: pl.Series) -> pl.Series:
+            return pl.Series(self._counted(numbers.cast(pl.Float64).to_numpy()), nan_to_null=True)
+
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return counted(cells)
+        is_count = cells.dtype == pl.String and cells.drop_nulls().head(1).cast(pl.Float64, strict=False).count()
+        if is_count and is_complete(cells, numbers := cells.cast(pl.Float64, strict=False)):
+            return counted(numbers)
+        if is_complete(cells, parsed := on_clock(cells, parse_times(table, cells, trained, self.spelling), self.zone)):
+            return parsed
+        return parsed.fill_null(counted(cells.str.extract(f"^{_COUNT}$").str.replace(",", ".")))
+
+    def _counted(self, numbers: Any) -> Any:
+        seconds = times_from_numbers(numbers)
+        return seconds + is_epoch_count(numbers) * offsets(seconds, self.zone) if self.zone else seconds
 
 
-def unread(cells: pl.Series, parsed: pl.Series) -> list[Any]:
-    """The distinct cells that were not parsed and are no common word for empty, in order of appearance."""
-    left = cells.filter(parsed.is_null()).drop_nulls().unique(maintain_order=True)
-    return [cell for cell in left if fold(str(cell)) not in NO_VALUE]
+def shown_decimals(sample: np.ndarray) -> list[int]:
+    """For each column, the digits after the point that its cells have, or else enough to tell them apart."""
+    sample = np.where(np.abs(sample) < 1e15, sample, sample[0].clip(-1e15, 1e15))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        spread = np.fmax.reduce(sample, axis=0) - np.fmin.reduce(sample, axis=0)
+        decimals = np.maximum(3 - np.floor(np.log10(spread)), 2)
+    short = np.arange(len(decimals))
+    for places in (4, 3, 2, 1, 0):
+        short = short[~(np.abs(np.round(cells := sample[:, short], places) - cells) > 0).any(axis=0)]
+        decimals[short] = places
+    return np.where(decimals <= 6, decimals, -1).astype(int).tolist()

@@ -3,35 +3,57 @@
 A cell with one reading is read that way wherever it stands. Only the others depend on the rest of the file.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
+from oddrow.tables.cells.shapes import Form, read_all, read_one, shape_of
 from oddrow.tables.cells.words import looks_like_value
-from oddrow.tables.table import HEAD_ROWS, Table
+from oddrow.tables.table import HEAD_ROWS, ReadOptions, Table
 from oddrow.text.escaping import quoted
 
 
-@dataclass(frozen=True)
-class Dilemma:
+class Dilemma(NamedTuple):
     """Two conventions for writing one kind of value."""
 
     conventions: tuple[str, str]
-    read: Callable[[pl.Series], tuple[np.ndarray, np.ndarray]]  # text by each convention, NaN where it does not fit
+    form_of: Callable[[str], Form | None]
     telling: str  # a pattern that every cell which shows its convention matches
+    stated: Callable[[ReadOptions], str]
+    default: str  # where nothing tells, and the cells are from no file
     question: str
 
-    def reads(self, cells: list[str]) -> np.ndarray:
-        """Which of the cells have a reading."""
-        return ~np.isnan(np.fmin(*self.read(pl.Series(cells, dtype=pl.String))))
+    def read(self, text: pl.Series) -> np.ndarray:
+        """A row of values for each convention, NaN where it does not fit."""
+        return read_all(text, self.form_of)
 
-    def votes(self, first: np.ndarray, second: np.ndarray) -> set[str]:
+    def readings(self, cell: str) -> tuple[float, float]:
+        return read_one(cell, self.form_of(shape_of(cell)))
+
+    def reads(self, cell: str) -> bool:
+        return not all(map(math.isnan, self.readings(cell)))
+
+    def votes(self, readings: np.ndarray) -> set[str]:
         """The conventions that some cell can only be read by."""
-        only = (~np.isnan(first) & np.isnan(second), np.isnan(first) & ~np.isnan(second))
-        return {convention for convention, cells in zip(self.conventions, only, strict=True) if cells.any()}
+        fits = readings == readings
+        return {convention for convention, own in zip(self.conventions, fits > fits[::-1], strict=True) if own.any()}
+
+    def value(self, cell: str, options: ReadOptions, record: Iterable[object], trained: str) -> float | None:
+        """One cell of a record, as ``read_cells`` reads a table of that row. None if nothing settles it."""
+        first, second = self.readings(cell)
+        if first == second or math.isnan(first) or math.isnan(second):
+            return second if math.isnan(first) else first
+        others = (other for other in record if isinstance(other, str) and other is not cell)
+        shown = [self.readings(other) for other in others if re.search(self.telling, other) and looks_like_value(other)]
+        convention = (
+            self.stated(options) or (shown and only(self.votes(np.transpose(shown)))) or trained or self.default
+        )
+        return (first, second)[self.conventions.index(convention)] if convention in self.conventions else None
 
 
 def head_votes(table: Table, dilemma: Dilemma) -> set[str]:
@@ -42,8 +64,8 @@ def head_votes(table: Table, dilemma: Dilemma) -> set[str]:
         head = head.head(min(HEAD_ROWS, 20 + 5 * HEAD_ROWS // max(1, head.width)))
         filled = ([cell for cell in column if cell] for column in head.to_dict(as_series=False).values())
         cells = pl.Series([cell for column in filled if _mostly_values(column[:3]) for cell in column], dtype=pl.String)
-        cells = cells.filter(cells.str.contains(dilemma.telling))
-        origin.settled[key] = dilemma.votes(*dilemma.read(cells)) if len(cells) else set()
+        cells = cells.filter(cells.str.contains(dilemma.telling)).unique()
+        origin.settled[key] = dilemma.votes(dilemma.read(cells)) if len(cells) else set()
     return origin.settled[key]
 
 
@@ -70,9 +92,9 @@ def read_cells(
     """
     cells = text.gather(rows)
     spellings = cells.unique()
-    first, second = dilemma.read(spellings)
+    first, second = readings = dilemma.read(spellings)
     votes = table.origin.settled.setdefault((dilemma.question, text.name), set())
-    votes |= dilemma.votes(first, second)
+    votes |= dilemma.votes(readings)
     values = np.where(np.isnan(first), second, first)
     if (ambiguous := (first != second) & ~np.isnan(first) & ~np.isnan(second)).any():
         if not given and not votes:
@@ -89,6 +111,6 @@ def _look_ahead(table: Table, name: str, dilemma: Dilemma) -> set[str]:
     """The votes of the first part of the file that has any. The file is searched once, not once a batch."""
     key = (f"looked ahead: {dilemma.question}", name)
     if key not in table.origin.settled:
-        votes = (dilemma.votes(*dilemma.read(part[name].cast(pl.String).unique())) for part in table.whole_file())
+        votes = (dilemma.votes(dilemma.read(part[name].cast(pl.String).unique())) for part in table.whole_file())
         table.origin.settled[key] = next(filter(None, votes), set())
     return table.origin.settled[key]

@@ -1,43 +1,108 @@
-"""Numbers as people write them: 1,234.50, 1.234,50 €, (12.00), 15%."""
+"""Numbers as people write them: 1,234.50, 1.234,50 €, (12.00), 15%, Rs 307, 306.80 Dr, 306.8 kg."""
 
+import functools
+import math
+import re
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddrow.tables.cells.ambiguity import Dilemma, head_votes, only, read_cells
+from oddrow.tables.cells.locales import has_currency_sign, is_currency
+from oddrow.tables.cells.shapes import LONGEST, Cut, Pieces, plain_characters
 from oddrow.tables.table import Table
 
-_CODES = "usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|inr|brl|mxn|sek|nok|dkk|pln|czk|huf|zar|sgd|hkd|krw|rub|try|aed|kr|zł|kč"
-CURRENCY = rf"(?:[a-z]{{0,2}}\p{{Sc}}|{_CODES})"
-_EXPONENT = r"(?:e[+-]?[0-9]+)?"
-_WITH_POINT = rf"^[+-]?(?:[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}}|[0-9]*)(?:\.[0-9]*)?{_EXPONENT}$"
-_WITH_COMMA = rf"^[+-]?(?:[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+|[0-9]*)(?:,[0-9]*)?{_EXPONENT}$"
+CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|\b\p{L}{2,3}\b)"  # for Polars: what may be one
+_LETTER = r"[^\d\s()\[\]{}<>=~+%*?#&@_|\\:;,.'\"!/△▲-]"  # of a unit, in any script; currency signs are among them
+_UNIT = rf"{_LETTER}(?:{_LETTER}|[./]){{0,11}}?"
+_SIDE = r"(?:cr|dr|credit|debit)\b"
+_AMOUNT = re.compile(
+    rf" *'?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.?(?P<gap> *))??"
+    rf"(?P<inner>[-+(]?) *(?P<figure>\d+(?:(?:[.,]|[ '](?=\d{{3}}(?!\d)))\d+)*[.,]?|(?<!{_LETTER})[.,]\d+)"
+    rf"(?P<exponent>e[+-]?\d+)?(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
+    rf"(?P<space> *)(?:(?P<percent>%)|(?P<after>{_UNIT}|[ck]?m\d|(?-i:[a-z]{{2}} [a-z]{{2}}))\.?)??"  # m2, sq ft
+    r"(?P<late> ?[-)]|(?<=[.,]\d\d) ?\+)?"
+    rf"(?: *\(?(?P<side>{_SIDE})\.?\)?)?(?: *[(\[].*[)\]]|\*+)? *",
+    re.IGNORECASE,
+)
+_WITH_POINT = re.compile(r"(?:[^0\D]\d{0,2}(?:[, ']\d{2,3})*[, ']\d{3}|\d*)(?:\.\d*)?")
+_WITH_COMMA = re.compile(r"(?:[^0\D]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?")
+_POWERS = {"k": "e3", "m": "e6", "b": "e9", "bn": "e9"}
 
 
-def _both_readings(text: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    bare = (
-        pl.first()
-        .str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_many(["\u2212", "\u2013", "\u2019", "\0"], ["-", "-", "'", ""])
-        .str.strip_chars()
-        .str.replace(rf"^([-+(]?) ?{CURRENCY} ?| ?{CURRENCY}(\)?)$", "${1}${2}")
-        .str.replace(r"^\((.*)\)$|^([0-9].*)-$", "-${1}${2}")
-        .str.replace_all(r"[ ']([0-9]{3})\b", "${1}")
-        .str.replace(r" ?%$", "e-2")
+class Amount(NamedTuple):
+    """The form of a number."""
+
+    with_point: Pieces
+    with_comma: Pieces
+    is_negative: bool
+    is_percent: bool
+    unit: str  # or currency
+    side: str  # "c" for credit, "d" for debit
+    is_sure: bool  # or only a column that is full of its unit makes it a number: 104.2O is a slip
+    is_glued: bool  # no space parts the unit from the digits
+    is_label: bool  # a word and then a whole number, such as INV-7 and shop 12
+
+    def readings(self, cut: Cut) -> tuple[Any, Any]:
+        sign = -1 if self.is_negative else 1
+        first = sign * cut(self.with_point, float) if self.with_point else math.nan
+        if self.with_comma == self.with_point:
+            return first, first
+        return first, sign * cut(self.with_comma, float) if self.with_comma else math.nan
+
+
+@functools.lru_cache(maxsize=4096)
+def amount_form(shape: str) -> Amount | None:
+    """The form of a number with any unit at all."""
+    if len(shape) > LONGEST or not (match := _AMOUNT.fullmatch(plain_characters(shape))):
+        return None
+    part = match.groupdict("")
+    before, after, figure = part["before"], part["after"], part["figure"]
+    signs = part["outer"] + part["inner"] + part["early"] + part["late"].strip()
+    power = "e-2" if part["percent"] else ""
+    if not part["space"] and after.lower() in _POWERS and (after == "k" or has_currency_sign(before)):
+        power, after = _POWERS[after.lower()], ""
+    if signs not in ("", "+", "-", "()", "△", "▲") or (power and part["exponent"]):
+        return None
+    pieces = [
+        (*_digits(match, mark), match.span("exponent") if part["exponent"] else power) if fit.fullmatch(figure) else ()
+        for mark, fit in ((".", _WITH_POINT), (",", _WITH_COMMA))
+    ]
+    unit, side = f"{before} {after}".strip(), (part["side"] or part["side_before"])[:1].lower()
+    is_label = bool(before) and figure.isdigit() and not has_currency_sign(before)
+    if is_label and (part["gap"] or not part["inner"]) and (part["gap"] or len(before) > 2 or before[1:].islower()):
+        is_label = not is_currency(before)
+    is_sure = not unit or has_currency_sign(unit) or (len(unit) > 1 and not is_label and is_currency(unit))
+    traits = (
+        signs not in ("", "+"),
+        bool(part["percent"]),
+        unit,
+        side,
+        is_sure,
+        not (part["space"] or part["gap"]),
+        is_label,
     )
-    cell = pl.first()
-    point = pl.when(cell.str.contains(_WITH_POINT)).then(cell.str.replace_all(",", "", literal=True))
-    comma = pl.when(cell.str.contains(_WITH_COMMA)).then(cell.str.replace_many([".", ","], ["", "."]))
-    both = text.to_frame("cell").select(bare).select(point=point, comma=comma).cast(pl.Float64, strict=False)
-    return both["point"].to_numpy(), both["comma"].to_numpy()
+    return Amount(pieces[0], pieces[1], *traits) if any(pieces) else None
+
+
+def _digits(match: re.Match[str], mark: str) -> Pieces:
+    runs = re.compile(rf"\d+|[{mark}]").finditer(match.string, *match.span("figure"))
+    return tuple("." if run[0] == mark else run.span() for run in runs)
+
+
+def signed(form: Amount | None, negative: str = "c") -> Amount | None:
+    """With the sign of its side. As in bookkeeping, credits are the negative side unless another is named."""
+    return form._replace(is_negative=True) if form and form.side == negative else form
 
 
 DECIMAL_MARK = Dilemma(
     (".", ","),
-    _both_readings,
+    lambda shape: signed(form) if (form := amount_form(shape)) and form.is_sure else None,
     "[.,]",
+    lambda options: options.decimal or "",
+    ".",
     "may have a decimal mark or a thousands separator; give the file's decimal mark with --decimal . or --decimal ,",
 )
 
@@ -79,23 +144,21 @@ def is_complete(text: pl.Series, parsed: pl.Series) -> bool:
     return text.null_count() == parsed.null_count()
 
 
-def parse_numbers(table: Table, text: pl.Series, trained: str = "", plain: pl.Series | None = None) -> pl.Series:
+def parse_numbers(
+    table: Table, text: pl.Series, trained: str = "", plain: pl.Series | None = None, dilemma: Dilemma = DECIMAL_MARK
+) -> pl.Series:
     """A text column as numbers, null where a cell is not one. ``plain`` is its result from ``cast_plain``."""
     parsed = cast_plain(table, {text.name: (text, trained)})[text.name] if plain is None else plain
     if is_complete(text, parsed):
         return parsed
-    stripped = cast_plain(table, {text.name: (text.str.strip_chars(), trained)})[text.name]
-    table.plain_numbers.discard(text.name)
-    rows = (stripped.is_null() & text.is_not_null()).arg_true().to_numpy()
-    if not len(rows):
-        return stripped
+    rows = (parsed.is_null() & text.is_not_null()).arg_true().to_numpy()
 
     def fallback() -> str:
         # Where commas separate the fields, or nothing does, a comma inside a number groups thousands.
-        return trained or ("." if table.origin.separator in ("", ",") else "")
+        return trained or (dilemma.default if table.origin.separator in ("", ",") else "")
 
-    values = read_cells(table, text, rows, DECIMAL_MARK, stated_mark(table), fallback)
-    return stripped.scatter(rows, pl.Series(values, nan_to_null=True))
+    values = read_cells(table, text, rows, dilemma, stated_mark(table), fallback)
+    return parsed.clone().scatter(rows, pl.Series(values, nan_to_null=True))
 
 
 def addends(cells: pl.Series) -> np.ndarray:

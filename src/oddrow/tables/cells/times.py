@@ -1,39 +1,46 @@
 """Dates and times as people and programs write them, as seconds since 1970: in UTC if they name a zone."""
 
+import functools
 import re
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from oddrow.tables.cells.ambiguity import Dilemma, head_votes, only, read_cells
+from oddrow.tables.cells.locales import month_number
+from oddrow.tables.cells.shapes import LONGEST, Cut, Pieces, plain_characters
 from oddrow.tables.table import Table
 
 DAY = 86_400
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 4, 9)}
-_MONTHS |= {f"{month:0{width}}": month for month in range(1, 13) for width in (1, 2)}
-_SPELLING = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
-    r"(?:(?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?"
-    r"[-/., ]{1,2}(?<c>[0-9]{1,4})(?:$|[t ,_:]+(?:at )?))?"
-    r"(?:(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]+))?)?"
-    r" ?(?:(?<half>[ap])\.?m\.?)? ?(?:z|utc|[a-z]{2,3}t)?"
-    r"(?:(?<sign>[+-])(?<east>[0-9]{2}):?(?<east_minutes>[0-9]{2})?)?)?$"
+_LETTER = r"[^\d\s,./:;()\[\]+_年月년월-]"
+_WORD = rf"{_LETTER}{{3,15}}|[^ -z]{{1,3}}\.?[^ -z]"  # Hindi and Thai have shorter months
+_BETWEEN = r"(?:(?<=\d)(?:st|nd|rd|th|er|o))?(?:[-/. 年月년월{}]{{1,3}}(?:del? |of )?|(?<=\D)(?=\d)|(?<=\d)(?=\D))"
+_DATE = (
+    rf"(?P<a>\d{{1,4}}|{_WORD})(?P<mark>{_BETWEEN.format('')})(?P<b>\d\d?|{_WORD}){_BETWEEN.format(',')}"
+    r"(?P<c>\d{1,4})(?:st|nd|rd|th|\.| ?[^\W\da-z]\.?| r\.)?"
 )
-# Rarer spellings, rewritten in this order into those above.
-_RESPELLINGS = (
-    (r"\s+", " "),
-    (r" \([^()]+\)$", ""),  # JavaScript: GMT+0100 (Central European Standard Time)
-    (r"^((?:[a-z]{3} )?[a-z]{3} [0-9]{1,2}) ([0-9]{1,2}:.*) ([0-9]{4})$", "$1 $3 $2"),  # Java: Jan 31 14:05:00 CET 2024
-    (r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3"),  # SAS: 31JAN2024
-    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t ]([0-9]{2}):?([0-9]{2}):?([0-9]{2})", "$1-$2-$3 $4:$5:$6"),
-    (r"^([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]", "$1-$2-$3 "),
-    (r"^(\w+[-/.]\w+[-/.][0-9]+)[- ]([0-9]{1,2})\.([0-9]{2})\.([0-9]{2})", "$1 $2:$3:$4"),  # Oracle and Db2: 14.05.00
-    (r"^(\w+[-/.]\w+[-/.][0-9]+) ([0-9]{1,2})\.([0-9]{2})$", "$1 $2:$3"),
-    (r"( [0-9]{1,2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1.$2"),  # SQL Server: 2:05:00:000PM
+_CLOCK = (
+    r"(?P<hour>\d\d?)[{0}](?P<minute>\d\d)(?:[{0}](?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?"
+    r"(?: *(?P<half>[ap])(?:\.? ?m\.?)?)?"
 )
-MAY_BE_RESPELLED = re.compile(r"(?i)[0-9][:.][0-9]{2}|^[0-9]{1,2}[a-z]{3}[0-9]{2}|^[0-9]{8}t|^[0-9]{4} ?[年년]")
+_ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t|uhr|hr?s?))?(?: ?(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?"
+_AT = (
+    r"(?: ?\(\w\))?[t ,_:-]+(?:[a-zà-ü\u0430-\u044f]{1,4}\.? ){0,2}?"  # at, a las, klo
+    r"(?:(?:(?P<am>上午|午前|오전)|(?P<pm>下午|午後|오후)) ?)?"
+)
+_WEEKDAY = rf"(?:[a-z]+day|{_LETTER}{{2,4}})[.,]* +|[^\d\s,]+, +|{_LETTER}+ (?=\d\d?\.? \D)"
+_REMARK = r"(?: ?[(\[].*[)\]]| [a-z -]{2,12}\d+[-/.]\d+[-/.]\d+)?"  # [0:GMT], (Central Time), as of 03/07/2024
+_SPELLINGS = (
+    rf"(?:{_WEEKDAY})??{_DATE}(?:{_AT}{_CLOCK.format(':.h')}{_ZONE})?",
+    _CLOCK.format(":") + _ZONE,
+    rf"(?:{_WEEKDAY})?(?P<a>[a-z]{{3}}) +(?P<b>\d\d?) {_CLOCK.format(':')}{_ZONE} (?P<c>\d{{4}})",  # Java and C
+    r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)(?:[t _-]?(?P<hour>\d\d):?(?P<minute>\d\d)(?::?(?P<second>\d\d)"
+    rf"(?:\.(?P<fraction>\d+))?)?{_ZONE})?",
+    r"(?P<year>\d{4})[-/年](?P<b>\d\d)月?",
+    r"(?P<b>\d\d(?! )|[a-z]{3,9})[-/ ](?P<year>\d{4})",
+)
 # Polars reads these several times faster than the pattern above. The key is the length and the eleventh character.
 _ISO_FORMATS = {
     (10, ""): "%Y-%m-%d",
@@ -60,66 +67,105 @@ def weekday(seconds: np.ndarray) -> np.ndarray:
     return (np.floor(seconds / DAY) + 3) % 7
 
 
-def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    """Days since 1970, or NaN where the calendar has no such date."""
-    known = (month >= 1) & (month <= 12) & (year >= 1) & (year <= 9999)
-    months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
-    start, end = (edge.astype("datetime64[D]").astype(np.int64) for edge in (months, months + np.timedelta64(1, "M")))
-    return np.where(known & (day >= 1) & (day <= end - start), start + day - 1, np.nan)
+def _days(year: Any, month: Any, day: Any) -> Any:
+    """Days since 1970, or NaN where the calendar has no such date. Takes integers, or arrays of them."""
+    is_leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    length = 30 + (month + month // 8) % 2 - (month == 2) * (2 - is_leap)
+    since = year - (month < 3)  # years that begin in March end with their leap day
+    days = 365 * since + since // 4 - since // 100 + since // 400 + (153 * ((month + 9) % 12) + 2) // 5 + day - 719_469
+    return _if((year > 0) & (month > 0) & (month < 13) & (day > 0) & (day <= length), days)
 
 
-def _respelled(cells: pl.Series) -> pl.Series:
-    for pattern, replacement in _RESPELLINGS:
-        cells = cells.str.replace_all(pattern, replacement)
-    return cells
+def _if(holds: Any, value: Any, otherwise: Any = np.nan) -> Any:
+    return np.where(holds, value, otherwise) if isinstance(holds, np.ndarray) else value if holds else otherwise
 
 
-def _both_readings(text: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    tidy = text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
-    if (is_rare := tidy.str.contains(MAY_BE_RESPELLED.pattern) & ~tidy.str.contains(_SPELLING)).any():
-        tidy = tidy.scatter(is_rare.arg_true(), _respelled(tidy.filter(is_rare)))
-    parts = tidy.str.extract_groups(_SPELLING).struct.unnest()
-    if not (parts["a"].count() or parts["hour"].count()):  # spares text such as "shop 12" the many steps below
-        return np.full(len(text), np.nan), np.full(len(text), np.nan)
-    numbers = parts.with_columns(pl.col("fraction").str.pad_end(6, "0").str.head(6)).cast(pl.Float64, strict=False)
-    a, b, c, hour = (numbers[name].to_numpy() for name in ("a", "b", "c", "hour"))
-    month_a, month_b = (parts[name].replace_strict(_MONTHS, default=None).cast(pl.Float64).to_numpy() for name in "ab")
-    length_a, length_b, length_c = (parts[name].str.len_bytes().fill_null(0).to_numpy() for name in "abc")
-    dotted, morning, afternoon, west = (
-        parts[name].eq_missing(letter).to_numpy()
-        for name, letter in (("mark", "."), ("half", "a"), ("half", "p"), ("sign", "-"))
-    )
+class Moment(NamedTuple):
+    """The form of a date, a time of day or both. A part that it lacks has no pieces."""
 
-    short_year = (length_c == 2) & ~(dotted & (length_a + length_b < 4))  # 1.2.10 is a version
-    year = np.where(length_c == 4, c, np.where(short_year, c + np.where(c < 69, 2000, 1900), np.nan))
-    day_first, month_first = _days(year, month_b, a), _days(year, month_a, b)
-    # Names of months, a leading year and dots leave one reading, which says nothing about the file's other dates.
-    certain = np.where((length_a == 4) & ~np.isnan(a), _days(a, month_b, c), np.nan)
-    worded = np.isnan(a) | np.isnan(b) | dotted
-    certain = np.where(np.isnan(certain) & worded, np.where(np.isnan(day_first), month_first, day_first), certain)
-    certain = np.where((length_a == 0) & ~np.isnan(hour), 0, certain)
+    date: tuple[Pieces, ...]  # year, month and day
+    order: str  # "open" if month and day may be the other way round, and "likely" if only when they must
+    years: tuple[int, int]  # the first and the last that it can spell
+    clock: tuple[Pieces, ...]  # hour, minute, second, microsecond, and the hours and minutes east of UTC
+    half: str
+    month_name: str
 
-    zeroed = numbers.select("hour", "minute", "second", "fraction", "east", "east_minutes").fill_null(0).to_numpy()
-    hour, minute, second, fraction, east, east_minutes = zeroed.T
-    hour = np.where(hour > 24, np.nan, np.where(morning | afternoon, hour % 12 + 12 * afternoon, hour))
-    clock = hour * 3600 + minute * 60 + second - np.where(west, -60, 60) * (east * 60 + east_minutes)
-    first, other = (np.where(np.isnan(certain), days, certain) * DAY + clock for days in (day_first, month_first))
-    return (first * 1e6 + fraction) / 1e6, (other * 1e6 + fraction) / 1e6
+    def readings(self, cut: Cut) -> tuple[Any, Any]:
+        hour, minute, second, microsecond, east, east_minutes = [cut(part, int) if part else 0 for part in self.clock]
+        clock = (hour % 12 + 12 * (self.half == "p") if self.half else hour) * 3600 + minute * 60 + second
+        clock = _if((hour <= 24) & (minute < 60) & (second < 60), clock - east * 3600 - east_minutes * 60)
+        first = other = 0
+        if self.date:
+            year, month, day = [cut(part, int) for part in self.date]
+            earliest, latest = self.years
+            year = earliest + (year - earliest) % 100 if latest - earliest < 100 else year
+            year = year * ((earliest <= year) & (year <= latest))
+            first = _days(year, month, day)
+            other = _days(year, day, month) if self.order else first
+            if self.order == "likely":
+                first = other = _if(first == first, first, other)
+        return ((first * DAY + clock) * 1e6 + microsecond) / 1e6, ((other * DAY + clock) * 1e6 + microsecond) / 1e6
+
+
+@functools.cache
+def _spellings() -> list[re.Pattern[str]]:
+    return [re.compile(rf" *{spelling}{_REMARK} *", re.IGNORECASE) for spelling in _SPELLINGS]
+
+
+@functools.lru_cache(maxsize=4096)
+def moment_form(shape: str, language: str = "") -> Moment | None:
+    """Month names are those of ``language`` first. Digits alone are left to ``times_from_numbers``."""
+    if len(shape) > LONGEST or len(re.findall(r"\d", shape)) < 3 or re.fullmatch(r"\s*\d+[.,]?\d*\s*", shape):
+        return None
+    text = plain_characters(shape)
+    return next((_moment(match, language) for spelling in _spellings() if (match := spelling.fullmatch(text))), None)
+
+
+def _moment(match: re.Match[str], language: str) -> Moment | None:
+    part = {name: text for name, text in match.groupdict().items() if text}
+    span: dict[str, Pieces] = {name: (match.span(name),) for name in part}
+    if fraction := part.get("fraction"):
+        start = match.start("fraction")
+        span["fraction"] = (start, start + min(6, len(fraction))), "0" * (6 - len(fraction))
+    span |= {name: (part["sign"], *span[name]) for name in ("east", "east_minutes") if name in part}
+    clock = tuple(span.get(name, ()) for name in ("hour", "minute", "second", "fraction", "east", "east_minutes"))
+    half = "a" if "am" in part else "p" if "pm" in part else part.get("half", "").lower()
+    if "b" not in part:
+        return Moment((), "", (0, 0), clock, half, "")
+
+    a, b, c, mark = (part.get(name, "") for name in ("a", "b", "c", "mark"))
+    word = "" if b.isdigit() and (a.isdigit() or not a) else a if b.isdigit() else b
+    order, years, span["first"] = "", (1, 9999), ("1",)
+    if not a:
+        names, years = ("year", "b", "first"), (1900, 2099)  # any other is a code
+    elif len(a) == 4 and a.isdigit() and len(c) < 3:
+        names = "a", "b", "c"
+    elif len(c) in (2, 4) and (word == a or (a.isdigit() and len(a) < 3)):
+        names = ("c", "a", "b") if word == a else ("c", "b", "a")
+        order, years = "" if word else "likely" if "." in mark else "open", years if len(c) == 4 else (1969, 2068)
+        if order == "likely" and len(c) == 2 and len(a + b) < 4:  # 1.2.10 is a version
+            return None
+    else:
+        return None
+    if word:
+        # Shop 2024 and PO-24-0001 are common, and not worth a search through every language.
+        if not (month := month_number(word, language, abroad=bool(a) and (word == b or " " in mark))):
+            return None
+        span[names[1]] = (str(month),)
+    return Moment(tuple(span[name] for name in names), order, years, clock, half, word)
 
 
 DATE_ORDER = Dilemma(
     ("day", "month"),
-    _both_readings,
+    moment_form,
     r"^\s*[0-9]{1,2}[-/ ][0-9]{1,2}[-/ ]",
+    lambda options: {None: "", True: "day", False: "month"}[options.day_first],
+    "",
     "may have the day or the month first; say which with --day-first or --month-first",
 )
 
 
-def stated_order(table: Table) -> str:
-    return {None: "", True: "day", False: "month"}[table.origin.options.day_first]
-
-
-def parse_times(table: Table, cells: pl.Series, trained: str = "") -> pl.Series:
+def parse_times(table: Table, cells: pl.Series, trained: str = "", dilemma: Dilemma = DATE_ORDER) -> pl.Series:
     """A column of text or of Polars' own times as seconds, null where a cell is not a time."""
     if cells.dtype == pl.Time:
         return pl.Series(cells.name, cells.to_physical().to_numpy() // 1000 / 1e6, nan_to_null=True)
@@ -132,27 +178,29 @@ def parse_times(table: Table, cells: pl.Series, trained: str = "") -> pl.Series:
         seconds = quick.dt.epoch("us").to_numpy() / 1e6
         seconds[seconds < -1e10] = np.nan  # Polars takes 01-02-24 for the year 1
     if len(rows := np.flatnonzero(np.isnan(seconds) & cells.is_not_null().to_numpy())):
+        stated = dilemma.stated(table.origin.options)
         seconds[rows] = read_cells(
-            table, cells, rows, DATE_ORDER, stated_order(table), lambda: only(head_votes(table, DATE_ORDER)) or trained
+            table, cells, rows, dilemma, stated, lambda: only(head_votes(table, DATE_ORDER)) or trained
         )
     return pl.Series(cells.name, seconds, nan_to_null=True)
 
 
-def times_from_numbers(numbers: np.ndarray) -> np.ndarray:
+def times_from_numbers(numbers: Any) -> Any:
     """Seconds from spreadsheet day counts, 20240131, 20240131140500 and epoch seconds down to nanoseconds; else NaN.
 
     Their ranges do not overlap for any date from 1974 to 2285, so each cell is read by itself.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        date, clock = np.divmod(numbers, np.where(numbers < 1e8, 1, 1e6))
-        compact = _days(date // 10_000, date // 100 % 100, date % 100) * DAY
-        compact += clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100 // 1
-        serial = np.round((numbers - _SPREADSHEET_1970) * DAY, 3)
-    bounds = (1, 1e5, 1e7, 1e8, 1e11, 1e13, 1e14, 1e17, 1e20)
-    readings = (np.nan, serial, np.nan, compact, numbers, numbers / 1e3, compact, numbers / 1e6, numbers / 1e9)
-    return np.select([numbers < bound for bound in bounds], readings, np.nan)
+    numbers = _if((numbers >= 1) & (numbers < 1e20) & ((numbers < 1e5) | (numbers >= 1e7)), numbers)
+    per_second = _if(numbers < 1e11, 1.0, _if(numbers < 1e13, 1e3, _if(numbers < 1e17, 1e6, 1e9)))
+    if np.asarray(is_count := is_epoch_count(numbers)).all():
+        return numbers / per_second
+    date, clock = divmod(numbers, _if(numbers < 1e8, 1, 1e6))
+    compact = _days(date // 10_000, date // 100 % 100, date % 100) * DAY
+    compact += clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100 // 1
+    serial = np.rint((numbers - _SPREADSHEET_1970) * DAY * 1000) / 1000
+    return _if(is_count, numbers / per_second, _if(numbers < 1e5, serial, compact))
 
 
-def is_epoch_count(numbers: np.ndarray) -> np.ndarray:
+def is_epoch_count(numbers: Any) -> Any:
     """Which of those numbers count from 1970 in UTC. The others say what a local clock showed."""
     return (numbers >= 1e8) & ((numbers < 1e13) | (numbers >= 1e14))

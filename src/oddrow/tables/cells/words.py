@@ -7,16 +7,17 @@ from typing import Literal
 
 # Empty in every column. The wider set is empty among numbers and times, but may be a real category.
 BLANKS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
-NO_VALUE = BLANKS | {"na", "n.a", "none", "nil", "nat", "missing", "-", "--", "?", "."}
-NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+NO_VALUE = BLANKS | {"na", "n.a", "none", "nil", "nat", "missing", "-", "--", "?", ".", "-nan"}
+NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 TRUTH = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---", "\0\u200b\ufeff")
 _NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:[.,]0{1,2}|(\.[0-9]?[1-9])0?)?")
-# Digits with at most a few short words among them: 12.5, EUR 3, 31 Jan 2024 10:00. Not V1, 2nd_try or A-1023.
+# Digits with at most a few short words among them: 12.5, Rs 3, 31 März 2024 10:00. Not V1, 2nd_try or A-1023.
 _VALUE = re.compile(
-    r"[-+(\u2212]?(?:[a-z]{0,2}[$€£¥₹₩₽₺₪] ?|(?:[a-z]{3,9}[.,]? ){1,2})?[-+(]?[.,]?\d"
-    r"(?:[\d\W]|(?<=\d)(?:[etz]|st|nd|rd|th|[ap]m)(?![a-z_])|(?<=\W)[a-z]{2,9}\b){0,50}|[-+]?inf(?:inity)?"
+    r"[-+(']?(?:[a-z]{0,3}[$£-¥֏؋৳฿៛₠-⃀] ?|(?:[^\W\d_]{2,10}[.,]? ){1,2}|[^\d\s]{1,6} ?(?=\d+[.,]\d\d))?[-+(]?[.,]?\d"
+    r"(?:[\d\W年月日년월일]|(?<=\d)(?:[etz]|[^\W\d_]{2,3})(?![a-z_])|(?<=\W)[^\W\d_]{2,12}\b"
+    r"|(?<=[.,]\d\d) ?[^\W\d_]){0,60}(?:\(.*\))?|[-+]?inf(?:inity)?"
 )
 
 _PERSON = (
@@ -29,12 +30,17 @@ _PERSONAL = re.compile(
 )
 _OWNER = re.compile(
     r"(?:(?:from|to|credit|debit|bank|source|destination) ?)?"
-    r"(?:card|cardholder|account|customer|client|user|member|employee|patient|payer|(?:tele)?phone|name)"
+    r"(?:card|cardholder|customer|client|user|member|employee|patient|payer|(?:tele)?phone|name)"
 )
+_ACCOUNT = re.compile(r"(?:[a-z]+ )?(?:account|acct)(?: ?name)?")
+_PARTY = re.compile(
+    r"vendor|supplier|merchant|seller|provider|creditor|debtor|payee|store|shop|branch|terminal|invoice"
+)
+_NUMBERED = re.compile(r"(?:n[uú]m(?:mer|ero|éro|er)?|nr|kod|c[oó]digo|номер|код|编号|番号|번호)(?:$|[ .])|^n[°o] ")
 _ENDS_IN_ID_BY_CHANCE = "[pc]a|val|gr|ac|[virm]o|liqu|flu|sol|hybr|rap|hum|lip|cov|madr|(?:^| )[abklmr]"
 _KEY = re.compile(r"(?:id|.number|(?:^| )(?:no|nr|nbr|key|ref|reference|index|idx|row)|#)$|^id |^unnamed: \d+$")
 _NOT_KEY = re.compile(rf"(?:{_ENDS_IN_ID_BY_CHANCE})id$|. index$")
-_CODE = re.compile(r"code(?: ?\d+)?$|(?:^| )(?:mcc|zip|sku|bin|sic|naics|category|type)$")
+_CODE = re.compile(r"code(?: ?\d+)?$|(?:^| )(?:mcc|zip|sku|bin|sic|naics|category|type|version)$")
 _TIME = re.compile(r"date|time|epoch|(?:^| )(?:ts|dt|at|created|updated|day)$")
 _QUANTITY = re.compile(
     r"amount|amt|balance|price|cost|total|paid|quantity|qty|bytes|salary|revenue|income|(?<!ac)count(?![ery])"
@@ -42,7 +48,7 @@ _QUANTITY = re.compile(
 # What a figure is about does not make it one of those: visits per ip, count by card id.
 _FIGURE = re.compile(rf". (?:per|since) |(?:^| )distinct |(?:{_QUANTITY.pattern}|^avg|^mean|^sum).* by ")
 
-Hint = Literal["personal", "owner", "key", "code", "time", "quantity", ""]
+Hint = Literal["personal", "owner", "account", "key", "code", "party", "numbered", "time", "quantity", ""]
 LABEL_HINTS = ("personal", "owner", "key", "code")  # whole numbers under such names are no measurements
 
 
@@ -96,11 +102,14 @@ def name_hint(name: str) -> Hint:
     """What a column's name suggests. Capitals play no part, so that CARDID and CardId agree.
 
     "personal" identifies a person or their card; "owner" does if its cells look that way (a column called card may
-    hold visa and amex); "key" identifies something else; "code" names a kind of thing; "quantity" is measured.
+    hold visa and amex); an "account" may be a person's or a ledger's; "key" identifies something else; "code" names a
+    kind of thing; whole numbers are keys under "party", and under "numbered" unless small; "quantity" is measured.
     """
     key = name_key(name)
     if _FIGURE.search(key):
         return "quantity"
+    if _ACCOUNT.fullmatch(key):
+        return "account"
     if _PERSONAL.search(key):
         return "personal"
     if _OWNER.fullmatch(key):
@@ -109,4 +118,6 @@ def name_hint(name: str) -> Hint:
         return "key"
     if _CODE.search(key):
         return "code"
-    return "time" if _TIME.search(key) else "quantity" if _QUANTITY.search(key) else ""
+    if _TIME.search(key) or _QUANTITY.search(key):
+        return "time" if _TIME.search(key) else "quantity"
+    return "party" if _PARTY.fullmatch(key) else "numbered" if _NUMBERED.search(key) else ""

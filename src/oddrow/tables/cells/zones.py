@@ -8,6 +8,7 @@ import datetime
 import re
 import zoneinfo
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -71,15 +72,29 @@ def on_clock(cells: pl.Series, parsed: pl.Series, zone: str) -> pl.Series:
     return pl.Series(parsed.name, seconds + np.where(zoned, shifts, 0), nan_to_null=True)
 
 
-def offsets(seconds: np.ndarray, zone: str) -> np.ndarray:
-    """The seconds by which the zone is ahead of UTC at each moment."""
+def shift_of(cell: str, seconds: float, zone: str) -> float:
+    """What ``on_clock`` adds to one cell of text."""
+    if not (written := re.search(_IN_CELL, cell)):
+        return 0
+    return offsets(seconds, zone) if zone else _offset(float(written[1] or 0), float(written[2] or 0))
+
+
+def offsets(seconds: Any, zone: str) -> Any:
+    """The seconds by which the zone is ahead of UTC at a moment, or at each of an array of them."""
     if (fixed := time_zone(zone).utcoffset(None)) is not None:
-        return np.full(len(seconds), fixed.total_seconds())
-    moments = pl.Series(np.nan_to_num(seconds) * 1000).floor().cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
+        return fixed.total_seconds()
+    if isinstance(seconds, float) and 0 < seconds < 2**32:
+        return (
+            datetime.datetime.fromtimestamp(seconds, time_zone(zone)).utcoffset() or datetime.timedelta()
+        ).total_seconds()
+    moments = pl.Series(np.nan_to_num(np.ravel(seconds)) * 1000).floor().cast(pl.Int64).cast(pl.Datetime("ms", "UTC"))
     local = moments.dt.convert_time_zone(zone).dt.replace_time_zone(None)
-    return (local.dt.epoch("ms") - moments.dt.epoch("ms")).to_numpy() / 1000
+    return (local.dt.epoch("ms") - moments.dt.epoch("ms")).to_numpy().reshape(np.shape(seconds)) / 1000
 
 
 def _written_offsets(cells: pl.Series) -> np.ndarray:
-    hours, minutes = cells.str.extract_groups(_IN_CELL).struct.unnest().cast(pl.Float64).fill_null(0).to_numpy().T
+    return _offset(*cells.str.extract_groups(_IN_CELL).struct.unnest().cast(pl.Float64).fill_null(0).to_numpy().T)
+
+
+def _offset(hours: Any, minutes: Any) -> Any:
     return hours * 3600 + np.copysign(minutes, hours) * 60

@@ -34,7 +34,7 @@ class TextTable(Table):
         first = cells.drop_nulls()[0]
         if fold(first) in TRUTH and is_yes_or_no(set(map(fold, spellings := cells.drop_nulls().unique()))):
             return cells.replace_strict(spellings, [bool(TRUTH[fold(cell)]) for cell in spellings], default=None)
-        if looks_like_value(first) and DATE_ORDER.reads([first])[0] and not cells.str.contains(_LOST_AS_A_TIME).any():
+        if looks_like_value(first) and DATE_ORDER.reads(first) and not cells.str.contains(_LOST_AS_A_TIME).any():
             with contextlib.suppress(OddrowError):  # a column that the model ignores may leave day and month open
                 return _as_times(cells, parse_times(self, cells))
         return cells
