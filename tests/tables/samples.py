@@ -4,9 +4,11 @@ import contextlib
 import csv
 import datetime
 import io
+import re
 
 import numpy as np
 import polars as pl
+import xlsxwriter
 
 from oddrow.columns.roles import fit_schema
 from oddrow.runtime import progress
@@ -60,3 +62,15 @@ def notes():
     listener.note = heard.append
     with progress.listening(listener):
         yield heard
+
+
+def saved_sheet(folder, text):
+    """Comma-separated text as a spreadsheet holds it, with numbers and dates typed."""
+    with xlsxwriter.Workbook(path := folder / "table.xlsx", {"default_date_format": "yyyy-mm-dd"}) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(csv.reader(io.StringIO(text))):
+            for column, cell in enumerate(cells):
+                if re.fullmatch(r"\d{4}-\d\d-\d\d", cell):
+                    cell = datetime.date.fromisoformat(cell)
+                sheet.write(row, column, float(cell) if re.fullmatch(r"-?[\d.]+", str(cell)) else cell)
+    return path

@@ -115,6 +115,7 @@ class Table:
     """
 
     lines: bytes | None = None  # the rows as unquoted delimited text, which a writer can copy
+    _locate: Callable[[], np.ndarray] | None = None
 
     def __init__(
         self,
@@ -125,9 +126,10 @@ class Table:
         reread: Callable[[Rows | None], pl.DataFrame] | None = None,
         whole: Callable[[], Iterator[pl.DataFrame]] | None = None,
         lines: bytes | None = None,
+        locate: Callable[[], np.ndarray] | None = None,
     ) -> None:
         self.frame, self.origin, self._reread, self._whole = frame, origin, reread, whole
-        self.lines = lines
+        self.lines, self._locate = lines, locate
         self.row_numbers = range(frame.height) if row_numbers is None else row_numbers
         self.plain_numbers: set[str] = set()  # text columns seen to hold nothing else, which writers need not inspect
 
@@ -161,6 +163,10 @@ class Table:
         if self._reread:
             return self._reread(rows)
         return self.frame if rows is None else self.frame[np.asarray(rows, np.int64)]
+
+    def source_lines(self) -> np.ndarray | None:
+        """The line of the text file, or row of the sheet, on which each row starts, from 1. None for other sources."""
+        return self._locate() if self._locate else None
 
     def whole_file(self) -> Iterator[pl.DataFrame]:
         """Every cell of the file that these rows are from, in parts."""

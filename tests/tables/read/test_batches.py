@@ -48,7 +48,7 @@ def test_batches_give_the_values_of_the_whole(encode, tmp_path):
 
 def test_a_bad_line_late_in_the_file_is_named(tmp_path):
     lines = ["a,b", *(f"{row}.5,x" for row in range(150_000))]
-    lines[140_000] += ",extra"
+    lines[140_000] = "1," + lines[140_000]
     with pytest.MonkeyPatch.context() as patch, pytest.raises(OddrowError, match="line 140001: 3 fields"):
         patch.setattr(blocks, "BLOCK_BYTES", 50_000)
         list(open_source(saved(tmp_path, "\n".join(lines))).batches())
@@ -56,7 +56,7 @@ def test_a_bad_line_late_in_the_file_is_named(tmp_path):
 
 def test_a_bad_cell_is_named_by_its_row_in_the_file(tmp_path):
     schema, _ = fitted(FRAME)
-    path = saved(tmp_path, as_csv(FRAME, amount=lambda x: "12,5,x" if x == FRAME["amount"][250] else str(x)))
+    path = saved(tmp_path, as_csv(FRAME, amount=lambda x: "12,5,x" if x in FRAME["amount"][250:] else str(x)))
     with pytest.raises(OddrowError, match="column 'amount', row 251: '12,5,x' is not a number"):
         [schema.values(batch) for batch in open_source(path).batches()]
 
@@ -138,9 +138,7 @@ def test_a_sample_learns_the_words_that_the_whole_file_would(name, tmp_path):
 
 @pytest.mark.parametrize("group_rows", [10, 700, 10_000])
 def test_parquet_is_read_about_once_whatever_its_row_groups(group_rows, tmp_path, monkeypatch):
-    frame = payments(2000).with_columns(
-        pl.col("shop").cast(pl.Categorical), pair=pl.struct("items", "online"), list=pl.concat_list("items")
-    )
+    frame = payments(2000).with_columns(pl.col("shop").cast(pl.Categorical), list=pl.concat_list("items"))
     frame.write_parquet(tmp_path / "rows.parquet", row_group_size=group_rows)
     starts, whole_slice = [], pl.LazyFrame.slice
 

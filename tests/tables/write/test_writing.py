@@ -3,6 +3,7 @@ import csv
 import datetime
 import io
 import os
+import re
 import subprocess
 import sys
 
@@ -178,3 +179,15 @@ def test_a_time_that_seconds_cannot_hold_exactly_stays_text(tmp_path):
 def test_a_time_of_day_without_colons_is_kept(tmp_path, cell):
     result = oddrow.scan(saved(tmp_path, "when,x\n" + "".join(f"{cell},{row}.5\n" for row in range(5))))
     assert result["when"][0] == datetime.datetime(2024, 6, 8, 14, 5)
+
+
+def test_no_formula_appears_where_a_spreadsheet_expects_semicolons(tmp_path):
+    risky, harmless = ["x;=1+1;y", "x; @A1", "x\n=1", 'x;"=1'], ["a;-5;b", "a;b", "a - b"]
+    source, out = saved(tmp_path, pl.DataFrame({"memo": risky + harmless, "n": 1.5}).write_csv()), tmp_path / "out.csv"
+    assert not any(
+        cell.lstrip('" ').startswith(("=", "@")) for cell in re.split("[;\n]", written(source, out).read_text())
+    )
+    assert read_table(out).cells()["memo"].to_list()[-3:] == harmless
+    bare = saved(tmp_path, "memo,n\nx;=1+1;y,1.5\nplain,2.5\n")
+    write_batches(out, ((batch, pl.DataFrame({"s": [1, 2]})) for batch in open_source(bare).batches()))
+    assert "x;'=1+1;y,1.5" in out.read_text()

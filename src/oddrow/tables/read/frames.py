@@ -1,5 +1,6 @@
-"""Tables that are already in memory: Polars, pandas, Arrow, NumPy, dicts and lists."""
+"""Tables that are already in memory: any frame that narwhals knows, NumPy arrays, dicts and lists."""
 
+import contextlib
 import datetime
 import sys
 from collections.abc import Mapping, Sequence
@@ -11,63 +12,70 @@ import polars as pl
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import is_sparse
 from oddrow.tables.limits import check_fits
+from oddrow.tables.read.source import flattened, reading
 from oddrow.tables.table import ArrayTable, Origin, ReadOptions, Table
 
 _NAME = "the table"
 _UNNAMED = "x0"  # as the only column of an array is called
 
 
-class PandasTable(Table):
-    """Gives results back with the caller's index and column types."""
+class FrameTable(Table):
+    """Gives results back in the caller's kind of frame, with its own index, labels and column types."""
 
-    original: Any
-
-    def native(self, frame: pl.DataFrame, with_input: bool = False) -> Any:
-        pandas = sys.modules["pandas"]
-        index = self.original.index if frame.height == self.n_rows else None
-        result = pandas.DataFrame({column.name: _to_pandas(column) for column in frame}, index=index, copy=False)
-        if not with_input:
-            return result
-        return pandas.concat([self.original.rename(columns=self.renamed(frame.columns)), result], axis=1)
-
-
-class ArrowTable(Table):
-    """Gives results back with the caller's own Arrow columns."""
-
-    original: Any
+    original: Any  # a Polars frame, or a narwhals one
+    labels: Any = None  # pandas' own, which may repeat or be numbers
 
     def native(self, frame: pl.DataFrame, with_input: bool = False) -> Any:
-        added = frame.to_arrow()
+        own, renamed = self.original, self.renamed(frame.columns)
+        if isinstance(own, pl.DataFrame):
+            return own.rename(renamed).hstack(frame) if with_input else frame
+        import narwhals as nw
+
+        convert = pl.Series.to_arrow if self.labels is None else _for_pandas
+        result = nw.from_dict({cells.name: convert(cells) for cells in frame}, backend=own.implementation)
+        if self.labels is not None and frame.height == self.n_rows:
+            result = nw.from_native(result.to_native().set_axis(nw.maybe_get_index(own)))
         if not with_input:
-            return added
-        renamed = self.renamed(frame.columns)
-        names = [renamed.get(name, name) for name in self.original.column_names] + frame.columns
-        return type(added).from_arrays([*self.original.columns, *added.columns], names=names)
+            return result.to_native()
+        joined = nw.concat([own.rename(renamed), result], how="horizontal").to_native()
+        if self.labels is not None:
+            joined.columns = [renamed.get(label, label) for label in self.labels] + frame.columns
+        return joined
 
 
 def memory_table(data: Any, options: ReadOptions) -> Table:
     """Wrap a frame, a series, an array, a dict of columns, one record or a list of records or rows."""
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    if isinstance(data, pl.Series):
-        data = data.to_frame(data.name or _UNNAMED)
-    elif _is_from("pandas", data, "Series"):
-        data = data.to_frame(_UNNAMED if data.name is None else data.name)
     if isinstance(data, pl.DataFrame):
-        return _table(Table, data.columns, data.get_columns(), options)
-    if _is_from("pandas", data, "DataFrame"):
-        table = _table(PandasTable, data.columns, [_from_pandas(cells) for _, cells in data.items()], options)
-    elif _is_from("pyarrow", data, "Table", "RecordBatch"):
-        table = _table(ArrowTable, data.column_names, list(map(_from_arrow, data.columns)), options)
-    else:
+        table = _table(FrameTable, data.columns, data.get_columns(), options)
+        table.original = data
+        return table
+    if isinstance(data, Mapping | list | tuple | np.ndarray):
         return _plain_table(data, options)
-    table.original = data
+    import narwhals as nw
+
+    if nw.dependencies.is_pandas_like_series(data) or isinstance(data, pl.Series):
+        return memory_table(data.to_frame(_UNNAMED if data.name in (None, "") else data.name), options)
+    if type(data).__name__ == "RecordBatch":
+        data = sys.modules["pyarrow"].table(data)
+    labels = data.columns if nw.dependencies.is_pandas_like_dataframe(data) else None
+    if labels is not None:
+        data = data.set_axis(Origin(_NAME, list(map(str, labels))).columns, axis=1)
+    with reading(_NAME, "a data frame", nw.exceptions.DuplicateError):
+        frame = nw.from_native(data, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if not isinstance(frame, nw.DataFrame):
+        return _plain_table(data, options)
+    if frame.implementation.is_polars():
+        return memory_table(frame.to_native(), options)
+    columns = list(map(_from_series, frame.iter_columns()))
+    table = _table(FrameTable, frame.columns if labels is None else labels, columns, options)
+    table.original, table.labels = frame, labels
     return table
 
 
 def records_table(records: Sequence[Mapping[str, Any]], options: ReadOptions | None = None) -> Table:
     keys = list(dict.fromkeys(key for record in records for key in record))
-    columns = [_from_objects([record.get(key) for record in records]) for key in keys]
+    columns = [from_objects([record.get(key) for record in records]) for key in keys]
     return _table(Table, keys, columns, options or ReadOptions())
 
 
@@ -77,7 +85,7 @@ def _plain_table(data: Any, options: ReadOptions) -> Table:
             return records_table([data], options)
         if len(set(map(len, data.values()))) > 1:
             raise OddrowError("the table's columns differ in length; give each the same number of cells")
-        return _table(Table, data, [_from_objects(cells) for cells in data.values()], options)
+        return _table(Table, data, [from_objects(cells) for cells in data.values()], options)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         return records_table(data, options)
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
@@ -96,41 +104,38 @@ def _plain_table(data: Any, options: ReadOptions) -> Table:
     names = [f"x{place}" for place in range(array.shape[1])]
     if array.dtype.kind in "fiub":
         return ArrayTable(array, Origin("the array", names, options))
-    return _table(Table, names, [_from_objects(cells) for cells in array.T], options)
+    return _table(Table, names, [from_objects(cells) for cells in array.T], options)
 
 
 def _table(kind: type[Table], headers: Any, columns: list[pl.Series], options: ReadOptions) -> Any:
-    origin = Origin(_NAME, list(map(str, headers)), options)
-    return kind(pl.DataFrame(dict(zip(origin.columns, columns, strict=True))), origin)
+    flat = list(flattened((str(header), cells.dtype, cells) for header, cells in zip(headers, columns, strict=True)))
+    origin = Origin(_NAME, [header for header, _ in flat], options)
+    return kind(pl.DataFrame({own: cells for own, (_, cells) in zip(origin.columns, flat, strict=True)}), origin)
 
 
-def _is_from(module: str, data: Any, *classes: str) -> bool:
-    return module in sys.modules and isinstance(data, tuple(getattr(sys.modules[module], name) for name in classes))
-
-
-def _from_arrow(cells: Any) -> pl.Series:
-    try:
-        return pl.Series(cells)
-    except pl.exceptions.ComputeError:  # Polars has no zone for an offset such as +05:30, but text keeps it
-        return pl.Series(cells.cast("string"))
-
-
-def _from_pandas(cells: Any) -> pl.Series:
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
+def _from_series(cells: Any) -> pl.Series:
+    """From a narwhals series."""
+    dtype = getattr(cells.to_native(), "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
         return pl.Series(cells.to_numpy())
-    if cells.dtype.name == "category" and cells.cat.categories.dtype.kind in "iu":
-        return _from_pandas(cells.astype("Int64")).cast(pl.String).cast(pl.Categorical)
-    if cells.dtype != object:
-        try:
-            series = pl.from_pandas(cells)
-            if isinstance(series, pl.Series) and not isinstance(series.dtype, pl.BaseExtension):
-                return series
-        except (ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
-            pass  # without PyArrow, or for a type that only pandas has, go cell by cell
-    return _from_objects(cells.astype(object).where(cells.notna(), None).to_list())
+    if not (isinstance(dtype, np.dtype) and dtype.kind in "Oc"):
+        # Without PyArrow, or for a type that Polars lacks, such as times at +05:30, go cell by cell.
+        with contextlib.suppress(ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
+            if not isinstance((series := cells.to_polars()).dtype, pl.BaseExtension):
+                return _declared(series, dtype)
+    values = [
+        None if is_null else cell for cell, is_null in zip(cells.to_list(), cells.is_null().to_list(), strict=True)
+    ]
+    return _declared(from_objects(values), dtype)
 
 
-def _to_pandas(cells: pl.Series) -> Any:
+def _declared(cells: pl.Series, dtype: Any) -> pl.Series:
+    """pandas' categories of whole numbers stay categories."""
+    is_coded = str(dtype) == "category" and dtype.categories.dtype.kind in "iu"
+    return cells.cast(pl.Int64).cast(pl.String).cast(pl.Categorical) if is_coded else cells
+
+
+def _for_pandas(cells: pl.Series) -> Any:
     """Without PyArrow. pandas inspects text cell by cell, so it is shown only the few that are filled."""
     if cells.dtype != pl.String:
         return cells.to_numpy(writable=True)
@@ -139,7 +144,7 @@ def _to_pandas(cells: pl.Series) -> Any:
     return filled.take(np.where(is_filled, is_filled.cumsum() - 1, -1), allow_fill=True)
 
 
-def _from_objects(cells: Any) -> pl.Series:
+def from_objects(cells: Any) -> pl.Series:
     """A column of Python objects; as text if they are of several kinds, since text is parsed cell by cell."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
         return pl.Series(cells)

@@ -1,7 +1,6 @@
 """The way in for every table: a path, standard input, or something already in memory."""
 
 import atexit
-import codecs
 import glob
 import os
 import shutil
@@ -14,9 +13,10 @@ from typing import IO, Any
 from oddrow.errors import OddrowError
 from oddrow.tables.read.csv.blocks import TextFile
 from oddrow.tables.read.csv.delimited import DelimitedSource
-from oddrow.tables.read.documents import open_json, open_workbook
 from oddrow.tables.read.frames import memory_table
-from oddrow.tables.read.parquet import ParquetSource
+from oddrow.tables.read.json_records import open_json
+from oddrow.tables.read.parquet import open_folder, open_parquet
+from oddrow.tables.read.sheets import open_workbook
 from oddrow.tables.read.source import Source, reading
 from oddrow.tables.table import ReadOptions, Table
 from oddrow.text.escaping import printable
@@ -35,48 +35,35 @@ def read_table(source: Any, options: ReadOptions = _AS_FOUND, *, keep_text: bool
 
 
 def open_source(location: str | os.PathLike[str], options: ReadOptions = _AS_FOUND) -> Source:
-    """Open a file, ``-`` for standard input, or a folder or pattern of Parquet files. Content decides the format."""
+    """Open a file, ``-`` for standard input, a folder or a pattern. The content decides the format."""
     name, path = printable(os.fspath(location)), Path(location).expanduser()
     with reading(name, "a table"):
         if name == "-":
+            if sys.stdin is None:
+                raise OddrowError("standard input is closed; pipe a table in, or name a file")
             return _open_file(_spooled(sys.stdin.buffer), "standard input", options, ())
-        if path.is_file():
-            return _open_file(path.absolute(), name, options, (path.absolute(),))
-        if path.exists() and not path.is_dir():
+        if path.is_dir():
+            return open_folder(path.absolute(), name, options)
+        if path.exists() and not path.is_file():
             with path.open("rb") as pipe:
                 return _open_file(_spooled(pipe), name, options, ())
-        if path.is_dir():
-            found = [file for file in path.rglob("*") if not any(p[0] in "._" for p in file.relative_to(path).parts)]
-            found = [file for file in found if file.suffix.lower() in (".parquet", ".pq", ".parq", "")]
-        else:
-            found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        files = sorted(file.absolute() for file in found if file.is_file())
-        if not files:
-            problem = "is a folder without Parquet files" if path.is_dir() else "does not exist"
-            raise OddrowError(f"{name} {problem}; check the path")
-        if len(files) == 1 and not path.is_dir():
-            return _open_file(files[0], name, options, tuple(files))
-        if other := next((file for file in files if _start(file) != b"PAR1"), None):
-            raise OddrowError(f"{printable(str(other))} is not Parquet, and only Parquet files can be read together")
-        return ParquetSource(files, name, options, tuple(files), path.absolute() if path.is_dir() else None)
+        found = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        if not (files := tuple(sorted(file.absolute() for file in found if file.is_file()))):
+            raise OddrowError(f"{name} does not exist; check the path")
+        return _open_file(files[0], name, options, files) if len(files) == 1 else open_parquet(files, name, options)
 
 
 def _open_file(path: Path, name: str, options: ReadOptions, paths: tuple[Path, ...]) -> Source:
-    start = _start(path)
+    with path.open("rb") as file:
+        start = file.read(4)
     if start == b"PAR1":
-        return ParquetSource([path], name, options, paths, None)
+        return open_parquet((path,), name, options, paths=paths)
     if start == _OLD_WORKBOOK or (start == b"PK\x03\x04" and _is_workbook(path)):
         return open_workbook(path, name, options, paths)
-    with TextFile(path, name, options.encoding).opened() as (_, read):
-        opening = b"".join(read(1000).removeprefix(codecs.BOM_UTF8).split())
-    if opening.startswith((b'{"', b'[{"')) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        return open_json(path, name, options, paths)
-    return DelimitedSource(path, name, options, paths)
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
+    text = TextFile(path, name, options.encoding)
+    opening = b"".join(text.start.replace(b"\0", b"").split()).lstrip(b"\xef\xbb\xbf\xfe\xff")
+    is_json = opening.startswith((b'{"', b'[{"')) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return (open_json if is_json else DelimitedSource)(text, options, paths)
 
 
 def _is_workbook(path: Path) -> bool:

@@ -1,44 +1,118 @@
-"""One Parquet file, or several with the same columns."""
+"""One Parquet file, several with the same columns, or a Delta table."""
 
 import contextlib
+import functools
 import io
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
-from oddrow.errors import OddrowError
+from oddrow.errors import OddrowError, import_extra
 from oddrow.tables.limits import check_fits
-from oddrow.tables.read.source import Source, no_rows, reading
+from oddrow.tables.read.source import Source, flattened, for_polars, no_rows, reading
 from oddrow.tables.scratch import ScratchFile
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Table
-from oddrow.text.escaping import quoted
+from oddrow.text.escaping import printable, quoted
 
 BATCH_BYTES = 48 * 2**20
 MOST_READINGS = 8  # Polars reads a whole row group from disk for each slice of it, though it decodes only the slice
+_ENDINGS = (".parquet", ".pq", ".parq", "")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Tables that keep deleted rows in their files, and a log that says which.
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
+
+
+def open_folder(folder: Path, name: str, options: ReadOptions) -> Source:
+    """A Delta table, or else every Parquet file below the folder."""
+    found = (file for file in folder.rglob("*") if not any(part[0] in "._" for part in file.relative_to(folder).parts))
+    files = tuple(sorted(file for file in found if file.suffix.lower() in _ENDINGS and file.is_file()))
+    if (folder / "_delta_log").is_dir():
+        delta = import_extra("deltalake", "delta")
+        with reading(name, "a Delta table", delta.exceptions.DeltaError):
+            return ParquetSource([pl.scan_delta(delta.DeltaTable(folder))], name, options, files)
+    if not files:
+        raise OddrowError(f"{name} is a folder without Parquet files; check the path")
+    return open_parquet(files, name, options, folder)
+
+
+def open_parquet(
+    files: tuple[Path, ...],
+    name: str,
+    options: ReadOptions,
+    folder: Path | None = None,
+    paths: tuple[Path, ...] | None = None,
+) -> Source:
+    """Below a ``folder``, names such as year=2024 give columns, as Spark and Hive mean them."""
+    for parent in {parent for file in files for parent in file.parents} if folder or len(files) > 1 else ():
+        if kind := next((kind for log, kind in _LOGS.items() if any(parent.glob(log))), None):
+            remedy = "name that folder itself" if "Delta" in kind else "export its current rows"
+            raise OddrowError(f"{printable(str(parent))} is {kind} table, whose files hold deleted rows too; {remedy}")
+    scans, partitions = [], _partitions(files, folder) if folder else pl.DataFrame()
+    for place, file in enumerate(files):
+        with reading(name if len(files) == 1 else printable(str(file)), "Parquet"):
+            scan = _scan(file)
+            names = scan.collect_schema()
+        scans.append(
+            scan.with_columns(
+                pl.lit(one[place], one.dtype).alias(one.name) for one in partitions if one.name not in names
+            )
+        )
+        if odd := set(scans[-1].collect_schema()) ^ set(scans[0].collect_schema()):
+            both = printable(f"{files[0]} and {file}")
+            raise OddrowError(f"only one of {both} has a column {quoted(min(odd))}; read them apart")
+    return ParquetSource(scans, name, options, files if paths is None else paths)
+
+
+def _scan(file: Path) -> pl.LazyFrame:
+    """Spark's INT96 times are moments in UTC, which Polars would read as clock times that end in 2262."""
+    with file.open("rb") as stream:
+        if stream.read(4) != b"PAR1":
+            raise OddrowError(f"{printable(str(file))} is not Parquet, and only Parquet files can be read together")
+        scan = functools.partial(pl.scan_parquet, for_polars(file), glob=False, hive_partitioning=False)
+        types = scan().collect_schema()
+        if not (naive := [name for name, dtype in types.items() if dtype == pl.Datetime and not dtype.time_zone]):
+            return scan()
+        stream.seek(-8, os.SEEK_END)
+        stream.seek(-8 - int.from_bytes(stream.read(4), "little"), os.SEEK_END)
+        footer = stream.read()
+    # Polars does not tell physical types. In the footer's schema, 15 06 says INT96 and 18 leads to the name.
+    old = [name for name in naive if re.search(rb"(?s)\x15\x06.{2,4}\x18" + _spelled(name.encode()), footer)]
+    casts = pl.ScanCastOptions(datetime_cast=["downcast", "upcast", "convert-timezone"])
+    return scan(schema=dict(types) | dict.fromkeys(old, pl.Datetime("us", "UTC")), cast_options=casts)
+
+
+def _spelled(name: bytes) -> bytes:
+    return re.escape(bytes([len(name)]) + name) if len(name) < 128 else b".." + re.escape(name)
+
+
+def _partitions(files: tuple[Path, ...], folder: Path) -> pl.DataFrame:
+    """A row for each file. A column has a type only if that changes no value, so zip=00501 stays as it is."""
+    parts = ([part.split("=", 1) for part in file.parent.relative_to(folder).parts if "=" in part] for file in files)
+    rows = [{unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in one} for one in parts]
+    columns = []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        text = pl.Series(key, [row.get(key) for row in rows], pl.String)
+        typed = (text.cast(pl.Int64, strict=False), text.str.to_date("%Y-%m-%d", strict=False), text)
+        columns.append(next(cells for cells in typed if cells.cast(pl.String).equals(text)))
+    return pl.DataFrame(columns)
 
 
 class ParquetSource(Source):
-    def __init__(
-        self, files: list[Path], name: str, options: ReadOptions, paths: tuple[Path, ...], folder: Path | None
-    ):
-        """Below a ``folder``, names such as year=2024 give columns, as Spark and Hive mean them."""
-        scans, self.heights = [], []
-        for file in files:
-            with reading(name if len(files) == 1 else str(file), "Parquet"):
-                partitioned = folder is not None and "=" in str(file.parent.relative_to(folder))
-                scans.append(pl.scan_parquet(file, glob=False, hive_partitioning=partitioned))
-                if odd := set(scans[-1].collect_schema()) ^ set(scans[0].collect_schema()):
-                    raise OddrowError(
-                        f"only one of {files[0]} and {file} has a column {quoted(min(odd))}; read them apart"
-                    )
-                self.heights.append(scans[-1].select(pl.len()).collect().item())
-        self.n_rows = sum(self.heights)
+    def __init__(self, scans: list[pl.LazyFrame], name: str, options: ReadOptions, paths: tuple[Path, ...]) -> None:
         with reading(name, "Parquet"):
+            self.heights = [scan.select(pl.len()).collect().item() for scan in scans]
+            self.n_rows = sum(self.heights)
             types = pl.concat([scan.clear() for scan in scans], how="diagonal_relaxed").collect_schema()
-            self.origin = Origin(name, types.names(), options, paths)
-            wanted = zip(types.items(), self.origin.columns, strict=True)
-            columns = [pl.selectors.by_name(header).cast(dtype).alias(own) for (header, dtype), own in wanted]
+            cast = (
+                (header, dtype, pl.selectors.by_name(header).as_expr().cast(dtype)) for header, dtype in types.items()
+            )
+            flat = list(flattened(cast))
+            self.origin = Origin(name, [header for header, _ in flat], options, paths)
+            columns = [cells.alias(own) for (_, cells), own in zip(flat, self.origin.columns, strict=True)]
             self.scans = [scan.select(columns) for scan in scans]
             self.origin.head = pl.concat(self.scans).head(min(HEAD_ROWS, self.n_rows)).collect()
 

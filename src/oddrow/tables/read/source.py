@@ -4,16 +4,17 @@ import abc
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import progress
 from oddrow.tables.limits import check_fits
-from oddrow.tables.table import Origin, Rows, Table
+from oddrow.tables.table import HEAD_ROWS, Origin, Rows, Table
 from oddrow.text.escaping import printable, quoted
 
 
@@ -23,10 +24,11 @@ class Part(NamedTuple):
     frame: pl.DataFrame
     lines: bytes | None = None
     reread: Callable[[Rows | None], pl.DataFrame] | None = None
+    locate: Callable[[], np.ndarray] | None = None
 
 
 class Source(abc.ABC):
-    """Opening one reads only the start of the file."""
+    """Opening one reads only its start. A new kind sets ``origin``, with its ``head``, and gives the two methods."""
 
     origin: Origin
     table_type = Table
@@ -62,9 +64,10 @@ class Source(abc.ABC):
         check_fits(self.name, self.memory_estimate())
         parts, size = [], 0
         for part in self._filled_parts():
-            parts.append(part.frame)
+            parts.append(part._replace(lines=None))
             check_fits(self.name, size := size + _memory(part.frame))
-        return self.table_type(pl.concat(parts), self.origin)
+        locate = parts[0].locate and (lambda: np.concatenate([part.locate() for part in parts if part.locate]))
+        return self.table_type(pl.concat(part.frame for part in parts), self.origin, locate=locate)
 
     def batches(self, numbers: Collection[str] = ()) -> Iterator[Table]:
         """The table in parts of bounded size. The listener hears of the progress."""
@@ -72,9 +75,9 @@ class Source(abc.ABC):
         parts = self._filled_parts(numbers)
         ahead = list(itertools.islice(parts, 2))
         whole = self.frames if len(ahead) > 1 else None
-        for frame, lines, reread in itertools.chain((ahead.pop(0) for _ in range(len(ahead))), parts):
-            rows = range(done, done := done + frame.height)
-            yield self.table_type(frame, self.origin, row_numbers=rows, reread=reread, whole=whole, lines=lines)
+        for part in itertools.chain((ahead.pop(0) for _ in range(len(ahead))), parts):
+            rows = range(done, done := done + part.frame.height)
+            yield self.table_type(origin=self.origin, row_numbers=rows, whole=whole, **part._asdict())
             progress.listener().advance(f"Reading {self.name}", done, max(total, done + 1))
         progress.listener().advance(f"Reading {self.name}", done, done)
 
@@ -86,6 +89,38 @@ class Source(abc.ABC):
                 yield part
         if not any_rows:
             raise no_rows(self.name)
+
+
+class LoadedSource(Source):
+    """A file that can only be read whole."""
+
+    def __init__(self, part: Part, origin: Origin) -> None:
+        self.part, self.origin = part, origin
+        origin.head = part.frame.head(HEAD_ROWS)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        yield self.part.frame
+
+    def parts(self, numbers: Collection[str] = ()) -> Iterator[Part]:
+        yield self.part
+
+    def row_estimate(self) -> int:
+        return self.part.frame.height
+
+
+def for_polars(path: Path) -> Path | bytes:
+    """Polars opens only names that are Unicode, which one saved in Latin-1 is not."""
+    return path.read_bytes() if re.search("[\ud800-\udfff]", str(path)) else path
+
+
+def flattened(columns: Iterable[tuple[str, Any, Any]]) -> Iterator[tuple[str, Any]]:
+    """From each column's name, type and series or expression: names and columns, with structs as outer.inner."""
+    for name, dtype, cells in columns:
+        if dtype == pl.Struct:
+            fields = enumerate(dtype.fields)
+            yield from flattened((f"{name}.{field.name}", field.dtype, cells.struct[at]) for at, field in fields)
+        else:
+            yield name, cells
 
 
 def compact(frame: pl.DataFrame) -> pl.DataFrame:

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -37,12 +37,16 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]
             yield target
             return
         name, target = target.name, target.resolve()
-        with tempfile.TemporaryDirectory(prefix=".oddrow-", dir=target.parent) as folder:
-            draft = Path(folder, name)
-            yield draft
+        folder = target.parent / f".oddrow-{secrets.token_hex(8)}"
+        # On Windows a file made in a private folder stays private when it is moved out.
+        folder.mkdir(0o777 if os.name == "nt" else 0o700)
+        try:
+            yield (draft := folder / name)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager

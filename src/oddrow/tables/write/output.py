@@ -7,8 +7,8 @@ import itertools
 import json
 import queue
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -16,6 +16,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from oddrow.errors import OddrowError
+from oddrow.runtime.threads import in_background
 from oddrow.tables.cells.numbers import CURRENCY
 from oddrow.tables.table import Table
 from oddrow.tables.write.atomic import PathLike, check_output, replacing
@@ -24,7 +25,9 @@ from oddrow.tables.write.workbook import check_sheet_size, write_workbook
 Batch = tuple[Table, pl.DataFrame]
 
 TABLE_ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
-_FORMULA_START = r"^(?:[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
+_SIGNS = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_FORMULA_START = rf"^(?:[\t\r]|\s*{_SIGNS})"
+_BREAKS = r";\r\n"
 _HARMLESS_STARTS = (("A", "\x7f"), ("0", "="))
 _UNPRINTABLE = r"[\p{Cc}\u202a-\u202e\u2066-\u2069]"
 _HARMLESS = rf"(?i)^[ \t]*(?:[+-]? ?{CURRENCY}? ?[.,]?[0-9][0-9.,'\s]*(?:e[+-]?[0-9]+)?\s?(?:%|{CURRENCY})?|-+) *$"
@@ -44,6 +47,8 @@ def write_batches(path: PathLike, batches: Iterable[Batch], inputs: Iterable[Pat
     A file appears only once all are written.
     """
     if str(path) == "-":
+        if sys.stdout is None:
+            raise OddrowError("standard output is closed; name a file to write")
         sys.stdout.flush()
         _write_text(getattr(sys.stdout, "buffer", sys.stdout), batches, ",", is_stdout=True)
         return
@@ -62,7 +67,12 @@ def _in_background(consume: Callable[[Iterator[Any]], None], items: Iterable[Any
     """Write on another thread while this one, where Ctrl-C and progress are heard, makes the next item."""
     waiting: queue.Queue[Any] = queue.Queue(maxsize=1)
 
+    caller = threading.current_thread()
+
     def handed_over() -> Iterator[Any]:
+        if threading.current_thread() is caller:  # no other thread could be started
+            yield from items
+            return
         while (item := waiting.get()) is not None:
             yield item
 
@@ -73,12 +83,12 @@ def _in_background(consume: Callable[[Iterator[Any]], None], items: Iterable[Any
                 return True
         return False
 
-    with ThreadPoolExecutor(1) as pool:
-        writer = pool.submit(consume, handed_over())
-        try:
-            all(map(offer, items))
-        finally:
-            offer(None)
+    writer = in_background(consume, handed_over())
+    try:
+        all(map(offer, items))
+    finally:
+        offer(None)
+        writer.exception()  # waits, so that the draft is no longer written to when it is removed
     writer.result()
 
 
@@ -113,7 +123,7 @@ def _write_text(file: IO[bytes] | Any, batches: Iterable[Batch], separator: str,
         floats = itertools.compress(table.columns, (dtype.is_float() for dtype in table.frame.dtypes))
         numbers = table.plain_numbers.union(floats)
         copied = table.lines if table.origin.separator == separator and not on_screen else None
-        if copied and _defused(table.frame, numbers) is table.frame:
+        if copied and _defused(table.frame, numbers, may_break=b";" in copied) is table.frame:
             # Copying whole lines takes a third of the time that joining their cells again does.
             write(pl.read_lines(copied).hstack(_quoted(added, separator)), quote_style="never")
         else:
@@ -128,16 +138,32 @@ def _quoted(frame: pl.DataFrame, separator: str) -> pl.DataFrame:
     return frame.with_columns(pl.when(needs_quotes).then(in_quotes).otherwise(text).name.keep())
 
 
-def _defused(frame: pl.DataFrame, unchecked: set[str]) -> pl.DataFrame:
-    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
+def _defused(frame: pl.DataFrame, unchecked: set[str], may_break: bool = True) -> pl.DataFrame:
+    """Put an apostrophe before each text that a spreadsheet would run as a formula.
+
+    One that expects semicolons ignores our quotes, and starts a new cell after each semicolon or line break.
+    """
     for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
-        if dtype == pl.String and name not in unchecked and _may_hold_formula(cells := frame[name]):
-            risky = cells.str.contains(_FORMULA_START) & ~cells.str.contains(_HARMLESS)
-            frame = frame.with_columns(("'" + cells).zip_with(risky, cells).alias(name))
+        if dtype == pl.String and name not in unchecked:
+            cells = typed = frame[name]
+            if _may_start_formula(cells):
+                cells = ("'" + cells).zip_with(_is_formula(cells), cells)
+            if may_break and cells.str.contains(rf'[{_BREAKS}][\s"]*{_SIGNS}').any():
+                piece = pl.element()
+                marked = pl.when(_is_formula(piece.str.extract(rf'^[{_BREAKS}]"*(.*)')))
+                marked = marked.then(piece.str.replace(rf'^[{_BREAKS}]"*', "${0}'")).otherwise(piece)
+                cells = (
+                    cells.str.extract_all(rf"[{_BREAKS}][^{_BREAKS}]*|[^{_BREAKS}]+").list.eval(marked).list.join("")
+                )
+            frame = frame if cells is typed or cells.equals(typed) else frame.with_columns(cells.alias(name))
     return frame
 
 
-def _may_hold_formula(cells: pl.Series) -> bool:
+def _is_formula(cells: Any) -> Any:
+    return cells.str.contains(_FORMULA_START) & ~cells.str.contains(_HARMLESS)
+
+
+def _may_start_formula(cells: pl.Series) -> bool:
     """The least and greatest cell clear most columns, several times sooner than a pattern does."""
     low, high = cast(str | None, cells.min()), cast(str, cells.max())
     if low is None or any(first <= low and high < end for first, end in _HARMLESS_STARTS):
@@ -166,6 +192,7 @@ def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     types, frames = first.schema, itertools.chain([first], frames)
     alike = (frame if frame.schema == types else frame.cast(types) for frame in frames)
     try:
-        register_io_source(lambda *_: alike, schema=types).sink_parquet(path)
+        with path.open("wb") as file:
+            register_io_source(lambda *_: alike, schema=types).sink_parquet(file)
     except pl.exceptions.PolarsError as error:
         raise OSError(str(error).partition("\n")[0]) from error

@@ -6,7 +6,7 @@ import contextlib
 import gzip
 import importlib
 import io
-import logging
+import itertools
 import lzma
 import sys
 import zipfile
@@ -22,10 +22,10 @@ from oddrow.text.escaping import quoted
 
 BLOCK_BYTES = 8 * 2**20
 _ZSTD_START = b"\x28\xb5\x2f\xfd"
-_USUAL_ENCODINGS = ("utf-8", "windows-1252")
-
-# Without a handler, Python prints the decoder's own warning beside our message.
-logging.getLogger("bs4").addHandler(logging.NullHandler())
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", b"\xfe\xff": "utf-16"}
+# The detector's names are the web's, where these stand for what Python knows by others.
+_CODECS = {"gbk": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949", "big5": "cp950", "windows-874": "cp874"}
+_DETECTED_LINES = 200
 
 
 def _only_member(file: Any) -> Any:
@@ -56,93 +56,86 @@ class TextFile:
         self.path, self.name = path, name
         with reading(name, "text"), path.open("rb") as file:
             self._magic = file.read(8)
-        self.unpack = next((opener for starts, opener in _UNPACKERS.items() if self._magic.startswith(starts)), None)
-        with self._unpacked() as (_, stream):
-            self.start = stream.read(3)
-        self.encoding = encoding or ("utf-16" if self.start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else None)
-        self.found_encoding = self.encoding or "utf-8"
-        self.first_share = 0.0  # of the file on disk; right only while a pass is at its first block
+        self._unpack = next((opener for starts, opener in _UNPACKERS.items() if self._magic.startswith(starts)), None)
+        with self._opened() as (_, stream):
+            self.start = stream.read(1000)
+        self.marked = next((name for mark, name in _MARKS.items() if self.start.startswith(mark)), None)
+        try:
+            "".encode(encoding or "utf-8")  # unlike a lookup, this refuses codecs that are not for text
+        except LookupError:
+            raise OddrowError(f"{quoted(encoding)} is not an encoding; try utf-8, cp1252 or utf-16") from None
+        self.encoding = codecs.lookup(encoding).name if encoding else self.marked
+        self.notes: list[str] = []
+        self.is_verbatim = not self._unpack  # whether the blocks so far were the file's own bytes
+        self.share_read = 0.0  # of the file on disk, by the end of the latest chunk
 
-    def blocks(self, size: int | None = None, n_columns: int = 0) -> Iterator[tuple[bytes, bool]]:
-        """Each block, and whether it is the last. The last is never a short remnant.
+    def chunks(self, size: int | None = None) -> Iterator[bytes]:
+        """The text in UTF-8. Most chunks end at the end of a line."""
+        size, decoder, mark = size or BLOCK_BYTES, None, codecs.BOM_UTF8
+        with self._opened() as (file, stream):
+            while chunk := stream.read(size) + stream.readline(size):
+                is_last = not stream.peek(1)
+                self.share_read = 1.0 if is_last else min(0.999, file.tell() / self.path.stat().st_size)
+                if not self.encoding and not chunk.isascii():
+                    self._detect_encoding(chunk)
+                if self.encoding not in (None, "utf-8"):
+                    decoder, self.is_verbatim = decoder or codecs.getincrementaldecoder(self.encoding)(), False
+                    with self.decoding():
+                        chunk = decoder.decode(chunk, is_last).encode()
+                yield chunk.removeprefix(mark)
+                mark = b""
 
-        Polars has a cost for each column of each block, so a wide table gets larger ones, as far as 1 GB allows.
-        """
-        size = size or BLOCK_BYTES * (1 if n_columns < 500 else 2)
-        with self.opened() as (file, read):
-            pending, total = read(size), self.path.stat().st_size
-            while len(ahead := read(size)) >= size:
-                if b"\n" not in pending:
-                    pending = pending[:-1].replace(b"\r", b"\n") + pending[-1:]
-                if end := _last_row_end(pending):
-                    self.first_share = min(1.0, file.tell() / total) * end / (len(pending) + len(ahead))
-                    yield self.as_utf8(pending[:end]), False
-                elif len(pending) > MAX_LINE_BYTES:
-                    raise oversized(f"a line of {self.name}")
-                else:
-                    size = min(2 * size, MAX_LINE_BYTES)
-                pending = pending[end:] + ahead
-            self.first_share = 1.0
-            block = self.as_utf8(pending + ahead)
-            yield block if b"\n" in block else block.replace(b"\r", b"\n"), True
+    def blocks(self, size: int | None = None, continuation: tuple[bytes, ...] = ()) -> Iterator[bytes]:
+        """No block but the first starts with a ``continuation``."""
+        pending = b""
+        for chunk in self.chunks(size):
+            if b"\n" not in chunk and b"\r" in chunk[:-1]:
+                chunk, self.is_verbatim = chunk.replace(b"\r", b"\n"), False
+            pending += chunk
+            if end := len(pending) if self.share_read == 1 else _last_row_end(pending, continuation):
+                block, pending = pending[:end], pending[end:]
+                yield block
+            elif len(pending) > MAX_LINE_BYTES:
+                raise oversized(f"a line of {self.name}")
+
+    def _detect_encoding(self, chunk: bytes) -> None:
+        import chardetng_py
+
+        lines = itertools.islice((line for line in io.BytesIO(chunk) if not line.isascii()), _DETECTED_LINES)
+        # Without the hint of a Western country, the £ of a British statement is taken for the Polish Ł.
+        found = chardetng_py.detect(b"".join(lines), allow_utf8=True, tld=b"uk").lower()
+        self.encoding = _CODECS.get(found, found)
+        if found != "utf-8":
+            self.notes.append(f"read as {found}; if letters look wrong, name its encoding with --encoding")
 
     @contextlib.contextmanager
-    def opened(self) -> Iterator[tuple[IO[bytes], Callable[[int], bytes]]]:
-        """The file on disk, and a function that reads on in its unpacked content."""
-        with self._unpacked() as (file, stream):
-            if not self.encoding:
-                yield file, stream.read
-                return
-            try:
-                text = io.TextIOWrapper(stream, self.encoding, newline="")
-            except LookupError:
-                raise OddrowError(f"{quoted(self.encoding)} is not an encoding; try utf-8, cp1252 or utf-16") from None
-            try:
-                yield file, lambda size: text.read(size).encode()
-            except UnicodeError:
-                raise self.not_text() from None
-
-    @contextlib.contextmanager
-    def _unpacked(self) -> Iterator[tuple[IO[bytes], Any]]:
+    def _opened(self) -> Iterator[tuple[IO[bytes], Any]]:
+        """The file on disk, and its unpacked content."""
         errors = [zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError]
         errors += [_zstd().ZstdError] if self._magic.startswith(_ZSTD_START) else []
         with reading(self.name, "text", *errors), self.path.open("rb") as file:
-            yield file, self.unpack(file) if self.unpack else file
+            yield file, self._unpack(file) if self._unpack else file
 
-    def as_utf8(self, block: bytes) -> bytes:
-        if self.encoding or block.isascii():
-            return block.removeprefix(codecs.BOM_UTF8)
-        from bs4.dammit import UnicodeDammit
-
-        decoded = UnicodeDammit(block, user_encodings=_USUAL_ENCODINGS)
-        encoding = decoded.original_encoding or ""
-        if decoded.contains_replacement_characters or encoding not in _USUAL_ENCODINGS:
-            raise self.not_text()
-        if encoding != "utf-8":
-            self._require_unmixed(block)
-            self.found_encoding = encoding
-        return (decoded.unicode_markup or "").encode()
-
-    def _require_unmixed(self, block: bytes) -> None:
-        """Windows-1252 can read any UTF-8, but garbles it."""
-        n_ascii, n_valid = len(block.decode("ascii", "ignore")), len(block.decode(errors="ignore").encode())
-        if n_valid - n_ascii > 4 * (len(block) - n_valid):
-            word = next(word for word in block.decode(errors="replace").split() if "\ufffd" in word)
-            raise OddrowError(f"{self.name} is UTF-8 but for a few cells, as in {quoted(word)}; correct those")
+    @contextlib.contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise self.not_text() from None
 
     def not_text(self) -> OddrowError:
         return OddrowError(
-            f"{self.name} is not text in {self.encoding or 'UTF-8 or Windows-1252'}; if it is a table, "
+            f"{self.name} is not text in {self.encoding or 'utf-8'}; if it is a table, "
             "name its encoding with --encoding (such as utf-16, cp1251 or shift_jis)"
         )
 
 
-def _last_row_end(block: bytes) -> int:
+def _last_row_end(block: bytes, continuation: tuple[bytes, ...]) -> int:
     """The place after the last line end that is outside quotes, or 0."""
     last = end = block.rfind(b"\n") + 1
     quotes = block.count(b'"', 0, end) if b'"' in block else 0
-    while quotes % 2:
-        previous = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
+    while end and (quotes % 2 or (continuation and (end == last or block.startswith(continuation, end)))):
+        previous = block.rfind(b"\n", 0, end - 1) + 1
         if last - previous > MAX_CELL_BYTES:
             return last  # no cell is that long, so the odd quote is part of a text, as in 12" pizza
         quotes -= block.count(b'"', previous, end)

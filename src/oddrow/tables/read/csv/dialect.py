@@ -1,60 +1,48 @@
 """How a text file separates its fields, going by its first lines."""
 
 import csv
+import itertools
 import re
+from collections import Counter
 
-from oddrow.errors import OddrowError
-from oddrow.tables.limits import check_width, oversized
-from oddrow.tables.read.header import LAYOUT_ROWS, usual_width
-from oddrow.tables.table import HEAD_ROWS
+import polars as pl
+
+from oddrow.tables.read.grid.header import LAYOUT_ROWS
+from oddrow.tables.read.grid.kinds import JUDGED_COLUMNS, is_value, kinds_of
 
 _SEPARATORS = "\t;|,"  # of two that fit equally, the one less likely inside a cell
-
-
-def bad_quotes(name: str, line: int, error: csv.Error) -> OddrowError:
-    if "limit" in str(error):
-        return oversized(f"{name}, line {line}: a cell")
-    return OddrowError(
-        f"{name}, line {line}: a quoted cell does not end where it should; write a quote inside one twice"
-    )
-
-
-def first_rows(lines: list[str], separator: str, spaced: bool, name: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the number of lines read by the end of each."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced)
-    rows, ends, n_filled = [], [], 0
-    try:
-        for row in reader:
-            check_width(name, len(row))
-            rows.append(row)
-            ends.append(reader.line_num)
-            if (n_filled := n_filled + any(row)) >= LAYOUT_ROWS:
-                break
-    except csv.Error as error:
-        raise bad_quotes(name, reader.line_num, error) from None
-    return rows, ends
+_ONE_FIGURE = r"-?(?:[0-9.]+(?:,[0-9]+)?|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?)"
 
 
 def is_spaced(lines: list[str], separator: str) -> bool:
     """Whether quoted cells follow a space, as in `1, "a, b"`, where Polars would not see the quotes."""
-    start = "".join(lines[:HEAD_ROWS])
+    start = "".join(lines[:LAYOUT_ROWS])
     return '"' in start and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
 
 
-def _is_spaced_numbers(line: str, n_spaces: int) -> bool:
-    return n_spaces > 0 and bool(re.fullmatch(rf"[-+0-9.eE]+(?: [-+0-9.eE]+){{{n_spaces}}}\s*", line))
+def find_separator(lines: list[str]) -> str:
+    filled = list(itertools.islice(filter(str.strip, lines), LAYOUT_ROWS))
+    start, below = "".join(filled), [line.strip() for line in filled[1:]]
+    present = [separator for separator in _SEPARATORS if separator in start]
+    if present == [","] and "," not in filled[0] and all(re.fullmatch(_ONE_FIGURE, line) for line in below):
+        return ";"  # one column, with commas in its figures
+    if not present and below and not all(re.fullmatch(r"-?\d{1,3}( \d{3})*(\.\d+)?", line) for line in below):
+        numbers = rf"[-+0-9.eE]+(?: [-+0-9.eE]+){{{filled[0].strip().count(' ')}}}"
+        return " " if " " in filled[0] and all(re.fullmatch(numbers, line) for line in below) else ","
+    return max(present, key=lambda one: _fit(filled, one)) if len(present) > 1 else [*present, ","][0]
 
 
-def find_separator(lines: list[str], name: str) -> str:
-    """The separator that gives most of the first rows the same number of fields."""
-    start, fits = "".join(lines[:LAYOUT_ROWS]), {}
-    for separator in (one for one in _SEPARATORS if one in start):
-        if rows := [row for row in first_rows(lines, separator, True, name)[0] if row]:
-            width = usual_width(rows)
-            fits[separator] = sum(len(row) == width for row in rows) if width > 1 else 0
-    filled = [line for line in lines[:LAYOUT_ROWS] if line.strip()]
-    if filled and "," not in filled[0] and all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?\s*", line) for line in filled[1:]):
-        return ";" if "," in start else ","  # one column, with decimal commas
-    if not fits and len(filled) > 1 and all(_is_spaced_numbers(line, filled[0].count(" ")) for line in filled[1:]):
-        return "," if all(re.fullmatch(r"-?\d{1,3}( \d{3})+(\.\d+)?\s*", line) for line in filled[1:]) else " "
-    return max(fits, key=fits.__getitem__) if any(fits.values()) else ","
+def _fit(lines: list[str], separator: str) -> float:
+    """How many lines a separator divides, and divides alike; up to three times that if it yields figures and dates."""
+    try:
+        rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if len(row) > 1]
+    except csv.Error:
+        return 0
+    if not rows:
+        return 0
+    cells = pl.Series([cell for row in rows for cell in row[:JUDGED_COLUMNS]])
+    # The only comma that a figure holds has a digit on either side.
+    is_whole = ~cells.str.strip_chars().str.contains(r"[;|\t]|[^0-9],|,[^0-9 ]|^,")
+    sizes = cells.str.len_chars().to_numpy()
+    in_values = sizes[is_value(kinds_of(cells.to_frame())[:, 0]) & is_whole.to_numpy()].sum() / max(1, sizes.sum())
+    return (len(rows) + max(Counter(map(len, rows)).values())) * (1 + 2 * in_values)

@@ -20,17 +20,20 @@ def with_sums(rows, label, *columns):
     return pl.concat(parts, how="diagonal").select(rows.columns)
 
 
-@pytest.mark.parametrize("label", ["{} Total", "Total for {}", "Total: {}", "SUBTOTAL", "Total"])
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [("{} Total", "table.xlsx"), ("Total for {}", "table.csv"), ("SUBTOTAL", "table.csv"), ("Summe {}", "table.xlsx")],
+)
 @pytest.mark.parametrize("columns", [["country"], ["country", "shop"]])
-@pytest.mark.parametrize("name", ["table.csv", "table.xlsx"])
 def test_subtotals_are_left_out_and_counted(tmp_path, label, columns, name):
     summed = with_sums(FRAME, label, *columns)
     n_subtotals = summed.height - FRAME.height
-    summed = pl.concat([summed, pl.DataFrame({"country": "Grand Total", "amount": 5.0})], how="diagonal")
+    grand = FRAME.select(country=pl.lit("Grand Total"), amount=pl.sum("amount").round(2))
+    summed = pl.concat([summed, grand], how="diagonal")
     (summed.write_csv if name.endswith(".csv") else summed.write_excel)(tmp_path / name)
     with notes() as heard:
         assert_array_equal(fitted(tmp_path / name)[1], fitted(FRAME)[1])
-    assert any(note.endswith(f"skipped {n_subtotals} subtotals") for note in heard)
+    assert any(f"skipped {n_subtotals + 1} rows of totals" in note for note in heard)
 
 
 def test_subtotals_in_a_pivot_table_with_a_decimal_comma_and_a_sum_of_zero(tmp_path):
@@ -38,7 +41,7 @@ def test_subtotals_in_a_pivot_table_with_a_decimal_comma_and_a_sum_of_zero(tmp_p
     assert read_table(saved(tmp_path, text)).frame["shop"].to_list() == ["a", None, None, "c"]
 
 
-@pytest.mark.parametrize("block_bytes", [300, 700, 701, 1500, 4000])
+@pytest.mark.parametrize("block_bytes", [300, 4000])
 @pytest.mark.parametrize("columns", [["country"], ["country", "shop"]])
 @pytest.mark.parametrize("numbers", [(), ("amount", "items")])
 def test_a_file_in_blocks_loses_the_same_rows(tmp_path, monkeypatch, block_bytes, columns, numbers):

@@ -1,0 +1,67 @@
+"""Lines with more or fewer fields than the header. They are read, unless their cells may have changed columns."""
+
+import numpy as np
+import polars as pl
+
+from oddrow.errors import OddrowError
+from oddrow.tables.read.csv.splitting import Lines, Splitter
+from oddrow.tables.read.grid.columns import Columns
+from oddrow.tables.read.grid.kinds import CODE, EMPTY, FIGURE, WORD, is_value, kinds_of
+from oddrow.text.escaping import quoted
+from oddrow.text.plurals import counted
+
+_SHORT = "fewer fields than the header, and the missing cells are empty"
+_LONG = "more fields than the header, and the last column holds the rest"
+
+
+class UnevenLines:
+    """Checks the blocks of one pass over a file, and counts what was mended for its notes."""
+
+    def __init__(self, splitter: Splitter, columns: Columns) -> None:
+        self._splitter, self._columns, self._n_continued = splitter, columns, 0
+        self._mended: dict[str, tuple[int, int]] = {}  # how many lines, and the first
+
+    def check(self, block: Lines) -> None:
+        width = self._columns.width
+        self._n_continued += block.n_continued
+        if not len(rows := np.flatnonzero((block.n_fields.clip(min=1) != width) & block.is_record)):
+            return
+        lengths, overflows = block.n_fields[rows], np.isin(rows, block.overflows)
+        for what, mended in (_SHORT, rows[lengths < width]), (_LONG, rows[overflows]):
+            if len(mended):
+                count, first = self._mended.get(what) or (0, block.lines()[mended[0]])
+                self._mended[what] = count + len(mended), first
+        is_rare = overflows | ~np.isin(lengths, self._columns.usual_lengths)
+        rows, lengths = rows[is_rare], lengths[is_rare]
+        if len(rows) and (shifted := self._may_have_shifted(block.frame[rows], lengths, overflows[is_rare])).any():
+            raise OddrowError(
+                f"{self._splitter.name}, line {block.lines()[rows[shifted][0]]}: "
+                f"{counted(int(lengths[shifted][0]), 'field')} where the header has {width}; correct or remove that "
+                f"line, and put any cell that holds {quoted(self._splitter.separator)} in quotes"
+            )
+
+    def _may_have_shifted(self, rows: pl.DataFrame, lengths: np.ndarray, overflows: np.ndarray) -> np.ndarray:
+        usual, kinds = self._columns.kinds, kinds_of(rows)
+        if len(usual) < rows.width:  # too wide to judge
+            return overflows | ((lengths < rows.width) & (lengths > 1))
+        is_foreign = ((kinds == WORD) | is_value(kinds)) & (kinds != usual) & (usual != EMPTY) & (usual != CODE)
+        shifted = is_foreign.any(axis=1) & (lengths > 1)
+        # A line that ends in a figure, short of a last column of figures, may lack any one of its fields.
+        last = max(np.flatnonzero(usual != EMPTY), default=0)
+        ends_in_figure = kinds[np.arange(len(rows)), lengths.clip(1, rows.width) - 1] == FIGURE
+        shifted |= ends_in_figure & (lengths <= last) & (usual[last] == FIGURE)
+        if overflows.any() and rows.width > 1:
+            # Surplus fields belong to a last column of text only if the cells at its left edge are in their places.
+            first_piece = rows[:, -1:].select(pl.first().cast(pl.String).str.split(self._splitter.separator).list[0])
+            is_anchored = is_value(usual[-2]) | self._columns.is_familiar(rows, rows.width - 2)
+            shifted |= overflows & (~is_anchored | is_value(usual[-1]) | is_value(kinds_of(first_piece)[:, 0]))
+        return shifted
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"{counted(count, 'line has', 'lines have')} {what} ({'from ' * (count > 1)}line {first})"
+            for what, (count, first) in sorted(self._mended.items())
+        ]
+        return notes + [f"joined {counted(self._n_continued, 'line')} of text to the row above"] * bool(
+            self._n_continued
+        )

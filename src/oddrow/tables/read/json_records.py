@@ -1,0 +1,48 @@
+"""JSON Lines, or one array of objects."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+
+from oddrow.errors import OddrowError
+from oddrow.tables.limits import check_fits, check_width
+from oddrow.tables.read.csv.blocks import TextFile
+from oddrow.tables.read.grid.sieve import LeftOut
+from oddrow.tables.read.source import LoadedSource, Part, Source, flattened, reading
+from oddrow.tables.table import Origin, ReadOptions
+
+_GROWTH = 4  # the text, the parsed records and the table
+_CELL_BYTES = 16
+_TEXT = rb'"(?:[^"\\]|\\.)*"'
+_STAND_INS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}  # Python writes these; JSON has none
+
+
+def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> Source:
+    chunks = list[bytes]()
+    for chunk in file.chunks():
+        chunks.append(chunk)
+        check_fits(file.name, _GROWTH * sum(map(len, chunks)))
+    data = b"".join(chunks)
+    if not data.strip(b"[]{} \t\r\n"):
+        raise OddrowError(f"{file.name} is empty; export it again with its rows")
+    if b"NaN" in data or b"Infinity" in data:
+        data = re.sub(_TEXT + rb"|NaN|-?Infinity", lambda found: _STAND_INS.get(found[0], found[0]), data)
+    is_array = bool(re.match(rb"\s*\[", data))
+    with reading(file.name, "JSON"):
+        # Every row gets a cell for every key, so a small file of ever new keys could fill any memory.
+        if is_array:
+            with file.decoding():
+                width = pl.Series([data.decode()]).str.extract_all(r'"[^"]*"\s*:').list.n_unique().item()
+        else:
+            types = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+            width = len(list(flattened((name, dtype, pl.first()) for name, dtype in types.items())))
+        check_width(file.name, width)
+        check_fits(file.name, width * data.count(b"{" if is_array else b"\n") * _CELL_BYTES)
+        frame = pl.read_json(data, infer_schema_length=None) if is_array else pl.read_ndjson(data, schema=types)
+    flat = list(flattened((cells.name, cells.dtype, cells) for cells in frame))
+    origin = Origin(file.name, [header for header, _ in flat], options, paths)
+    LeftOut().announce(origin, file.notes)
+    return LoadedSource(
+        Part(pl.DataFrame({own: one for own, (_, one) in zip(origin.columns, flat, strict=True)})), origin
+    )
