@@ -74,7 +74,7 @@ def _scan(file: Path) -> pl.LazyFrame:
             raise OddrowError(f"{printable(str(file))} is not Parquet, and only Parquet files can be read together")
         scan = functools.partial(pl.scan_parquet, for_polars(file), glob=False, hive_partitioning=False)
         types = scan().collect_schema()
-        if not (naive := [name for name, dtype in types.items() if dtype == pl.Datetime and not dtype.time_zone]):
+        if not (naive := [name for name, dtype in types.items() if getattr(dtype, "time_zone", "") is None]):
             return scan()
         stream.seek(-8, os.SEEK_END)
         stream.seek(-8 - int.from_bytes(stream.read(4), "little"), os.SEEK_END)

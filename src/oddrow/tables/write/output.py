@@ -150,8 +150,8 @@ def _defused(frame: pl.DataFrame, unchecked: set[str], may_break: bool = True) -
                 cells = ("'" + cells).zip_with(_is_formula(cells), cells)
             if may_break and cells.str.contains(rf'[{_BREAKS}][\s"]*{_SIGNS}').any():
                 piece = pl.element()
-                marked = pl.when(_is_formula(piece.str.extract(rf'^[{_BREAKS}]"*(.*)')))
-                marked = marked.then(piece.str.replace(rf'^[{_BREAKS}]"*', "${0}'")).otherwise(piece)
+                is_risky = _is_formula(piece.str.extract(rf'^[{_BREAKS}]"*(.*)'))
+                marked = pl.when(is_risky).then(piece.str.replace(rf'^[{_BREAKS}]"*', "${0}'")).otherwise(piece)
                 cells = (
                     cells.str.extract_all(rf"[{_BREAKS}][^{_BREAKS}]*|[^{_BREAKS}]+").list.eval(marked).list.join("")
                 )

@@ -73,7 +73,7 @@ class DelimitedSource(Source):
         else:
             list(self._sieve.sift([head], lambda: [head]))
         self.origin.head = head.records().head(HEAD_ROWS)
-        self._n_rows = int(max(1, np.count_nonzero(head.is_record)) / share)
+        self._n_rows = int(max(1, int(head.is_record.sum())) / share)
 
     def _first_lines(self, n_lines: int) -> tuple[bytes, list[str]]:
         """Enough of the file to find its layout and judge its size: more of one that is wide or packed."""

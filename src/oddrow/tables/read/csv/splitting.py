@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -124,7 +125,8 @@ class Splitter:
                 raise oversized(f"a cell in column {quoted(longest.name)} of {self.name}")
 
     def forgivingly(self, text: str, first_line: int) -> Lines:
-        width, place, rows, n_fields, overflows, n_continued = len(self.columns), self.continued, [], [], [], 0
+        width, place, n_continued = len(self.columns), self.continued, 0
+        rows, n_fields, overflows = list[list[Any]](), list[int](), list[int]()
         lines = list(io.StringIO(text, newline=""))
         for row, _ in read_rows(lines, self.separator, self.spaced, self.name, first_line):
             if place is not None and rows and n_fields[-1] > 1 and continued_column(row, width) == place:

@@ -192,7 +192,7 @@ class _Top:
         is_outside = (figures < 2 * low - high) | (figures > 2 * high - low)
         is_year = (abs(figures - 2000) < 100) & ~((low > 1900) & (high < 2100))
         n_unlike = (has_fractions | is_year | (is_outside & (len(below) > 4))).sum()
-        words = [place for place in np.flatnonzero(kinds >= CODE) if self._is_unlike(row, below, place)]
+        words = [place for place in np.flatnonzero(kinds >= CODE).tolist() if self._is_unlike(row, below, place)]
         return bool(is_year.all() or n_unlike + 2 * len(words) >= max(2, len(places) / 2))
 
     def _is_unlike(self, row: int, below: np.ndarray, place: int) -> bool:

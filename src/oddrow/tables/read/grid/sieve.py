@@ -131,7 +131,7 @@ class Sieve:
             labels = np.where(says_total.any(axis=1), says_total.argmax(axis=1), -1)
             found.append((done + rows, figures[..., rows], running[..., rows], counts[rows], labels))
             sums = sums + figures.sum(axis=2, keepdims=True)
-            done, n_records = done + block.frame.height, n_records + np.count_nonzero(block.is_record)
+            done, n_records = done + block.frame.height, n_records + int(block.is_record.sum())
         rows, *facts, labels = (np.concatenate(fact, axis=-1) for fact in zip(*found, strict=True))
         for family in labels >= 0, labels < 0:
             if (is_subtotal := find_subtotals(*(fact[..., family] for fact in (*facts, labels)))).any():
@@ -153,7 +153,7 @@ class Sieve:
         n_blank = np.searchsorted(np.flatnonzero(verdicts == _BLANK), rows) + is_null.cumsum()
         follows_blank = (np.diff(n_blank, prepend=n_blank[0]) > 0) & ~self._is_double_spaced
         signs = columns.signs(tail, n_fields, follows_blank)
-        figures, is_named = figures_of(tail, columns.summed), columns.says_total(tail).any(axis=1)
+        figures, is_named = figures_of(tail, columns.summed), np.logical_or.reduce(columns.says_total(tail).T)
         running = tallies(figures * (signs < ENOUGH_SIGNS)).cumsum(axis=3)
         first = held[0].first_row + rows[0]
         for row in range(len(rows) - 1, 0, -1):

@@ -39,7 +39,8 @@ def weight_as_total(figures: np.ndarray, above: np.ndarray, is_named: bool) -> i
     gains, losses, counts = above
     is_exact = _equal(figures, gains + losses, is_named)
     # The last line of a balanced journal is the sum of the others too, with the opposite sign.
-    equal = _equal(abs(figures), abs(np.array([gains + losses, gains, losses, gains - losses])), is_named).any(axis=0)
+    sums = abs(np.array([gains + losses, gains, losses, gains - losses]))
+    equal = np.logical_or.reduce(_equal(abs(figures), sums, is_named))
     if not _most_agree(figures, equal):
         return 0
     n_addends = counts[equal].max()
