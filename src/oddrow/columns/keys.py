@@ -100,7 +100,9 @@ def plan_keys(table: Table, schema: Schema) -> tuple[KeyColumn, ...]:
         if _is_short(names) and (
             shape := _plan_shape(column.name, names.gather_every(-(-len(names) // _SAMPLE_CELLS)))
         ):
-            planned.append(replace(shape, by_code=shapes(names, shape.level, shape.padded_to)))
+            by_code = shapes(names, shape.level, shape.padded_to)
+            if shape.level != CONTENTS or len(np.unique(by_code)) > 1:  # a new word stands out without it
+                planned.append(replace(shape, by_code=by_code))
     return tuple(planned)
 
 

@@ -1,0 +1,97 @@
+"""Finds the sums, products and rates that hold but for rounding, each fact once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from oddrow.methods.auto.rules.arithmetic import Chain, Relations, search
+from oddrow.methods.auto.rules.groups import Grouping
+from oddrow.methods.auto.rules.kinds import Formula
+from oddrow.methods.auto.rules.rates import FEWEST_ROWS, fit_formula, rounding_unit
+from oddrow.methods.auto.rules.rule import DIVIDE
+from oddrow.methods.auto.rules.surprise import FEW_MISTAKES
+
+_SEARCH_ROWS, _POOL_ROWS = 64, 1024
+_MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column
+_MOST_RATE_STEPS = 4
+
+
+class FormulaFinder:
+    """Takes the targets from the largest down, and never builds one from a column that was built from it."""
+
+    def __init__(self, sample: np.ndarray, relations: Relations, groupings: Sequence[Grouping]) -> None:
+        self._sample, self._numbers, self._groupings = sample, relations.columns.tolist(), groupings
+        self._pool = sample[:_POOL_ROWS]
+        self._n_empty = np.isnan(self._pool).sum(axis=0)
+        self._targets = relations.targets()
+        self.formulas: list[Formula] = []
+        self.near_misses: dict[int, Chain] = {}  # for peers to try
+
+    def find(self) -> list[Formula]:
+        quotients = [target for target in self._targets if not self._settle(target, any_rate=False, may_divide=False)]
+        for target in quotients:
+            self._settle(target, any_rate=False)
+        for target in reversed(self._targets):  # a rate is applied to the larger amount
+            self._settle(target, any_rate=True)
+        return self.formulas
+
+    def _settle(self, target: int, any_rate: bool, may_divide: bool = True) -> bool:
+        """Add formulas until the target is derived. False if one has to wait, because a product would read better."""
+        while all(target != formula.repeats for formula in self.formulas):
+            if not (formula := self._best(target, any_rate, self._pool)):
+                break
+            if not may_divide and any(step.operation == DIVIDE for step in formula.steps):
+                return False
+            self.formulas.append(self._with_repeat(self._completed(formula, any_rate)))
+        return True
+
+    def _best(self, target: int, any_rate: bool, *pools: np.ndarray) -> Formula | None:
+        rows = np.vstack([self._telling(pool, target, _SEARCH_ROWS // len(pools)) for pool in pools])
+        if len(rows) < FEWEST_ROWS:
+            return None
+        unit, derived = rounding_unit(self._pool[:, target]), self.built_from(target)
+        allowed = [column for column in self._numbers if column not in derived]
+        chains = search(rows, target, self._targets[target], allowed, unit, any_rate)
+        best = None
+        for chain in chains[:_MOST_RATE_STEPS] if any_rate else chains:
+            formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
+            if formula and (not best or _is_better(formula, best)):
+                best = formula
+        if any_rate and not best and len(chains) > 1:
+            self.near_misses[target] = chains[:_MOST_RATE_STEPS][-1]
+        return best
+
+    def _telling(self, pool: np.ndarray, target: int, count: int) -> np.ndarray:
+        """The fullest rows, each with another target."""
+        pool = pool[abs(pool[:, target]) > 0]
+        order = np.argsort(np.isnan(pool[:, self._targets[target]]).sum(axis=1), kind="stable")[: 8 * count]
+        return pool[order[np.sort(np.unique(pool[order, target], return_index=True)[1])[:count]]]
+
+    def _completed(self, formula: Formula, any_rate: bool) -> Formula:
+        """A term that is nearly always 0, such as a surcharge, shows only among the rows that break the formula."""
+        broken = self._sample[np.flatnonzero(abs(formula.deviation(np, self._sample)) > 0)[:_POOL_ROWS]]
+        longer = self._best(formula.target, any_rate, broken, self._pool) if len(broken) > FEW_MISTAKES else None
+        return longer if longer and _is_better(longer, formula) else formula
+
+    def _with_repeat(self, formula: Formula) -> Formula:
+        """The target is the derived column, unless one of the others is empty in too many of its rows."""
+        filled = len(self._pool) - self._n_empty
+        needed = [step.column for step in formula.steps if step.if_empty != 0]
+        emptiest = min(needed, key=filled.__getitem__, default=formula.target)
+        is_sparse = filled[emptiest] < (_MOSTLY if len(formula.steps) > 1 else 1) * filled[formula.target]
+        is_free = self.built_from(emptiest).isdisjoint(set(formula.columns) - {emptiest})
+        return replace(formula, repeats=emptiest if is_sparse and is_free else formula.target)
+
+    def built_from(self, column: int) -> set[int]:
+        """The column, and all that are derived from it."""
+        found = {column}
+        while more := {one.repeats for one in self.formulas if found.intersection(one.columns)} - found:
+            found |= more
+        return found
+
+
+def _is_better(formula: Formula, other: Formula) -> bool:
+    """It halves the breaks, or needs fewer rates for about as many."""
+    breaks, others = 1 - formula.holds, 1 - other.holds
+    return breaks < others / 2 or (breaks <= 1.5 * others and len(formula.rates) < len(other.rates))

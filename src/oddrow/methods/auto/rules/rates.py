@@ -1,0 +1,169 @@
+"""Tests a calculation on the sample, and settles its rates, its rounding and its exceptions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from oddrow.methods.auto.rules.arithmetic import Chain
+from oddrow.methods.auto.rules.groups import FEW_VALUES, Grouping
+from oddrow.methods.auto.rules.kinds import ANY_RATE, EXEMPT, Formula
+from oddrow.methods.auto.rules.rule import ADD, Curve, evaluate
+from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES, fit_curve
+
+FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
+
+_UNITS = np.array([1, 0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])
+_RELATIVE_SLACK = 2e-7  # what float32 loses on both sides
+_LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when each is given another's target
+_RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
+_LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
+_OWN_RATE_SHARE = 0.85  # of a group's rows
+_LEAST_REACH, _HEAD_START = 1e-7, 2.0
+_FLAT = Curve(np.array([-1.0, 1.0]), np.zeros(2))
+
+
+def rounding_unit(cells: np.ndarray) -> float:
+    """The coarsest unit that nearly all cells are multiples of; 0 if there is none."""
+    multiples = cells[abs(cells) > 0][:256, None] / _UNITS
+    fits = (abs(multiples - multiples.round()) <= np.minimum(_RELATIVE_SLACK * abs(multiples), 0.05)).sum(axis=0)
+    return float(_UNITS[fits >= 0.95 * len(multiples)].max(initial=0))
+
+
+def fit_formula(
+    sample: np.ndarray,
+    searched: np.ndarray,
+    target: int,
+    steps: Chain,
+    unit: float,
+    groupings: Sequence[Grouping],
+    any_rate: bool,
+) -> Formula | None:
+    """The formula, if the calculation that was found on the ``searched`` rows is one."""
+    loosest = 2.01 * unit
+    if not _is_promising(searched[:, target], evaluate(np, steps, np.nan_to_num(searched)), loosest, any_rate):
+        return None
+    steps = _with_blanks_as_zero(sample[:_RATE_ROWS], target, steps, loosest)
+    cells, base = sample[:, target], evaluate(np, steps, sample)
+    rows = np.flatnonzero(np.isfinite(cells) & np.isfinite(base) & ((cells != 0) | (base != 0)))
+    cells, base = cells[rows], base[rows]
+    rates = _rates(cells[:_RATE_ROWS], base[:_RATE_ROWS], 1.01 * unit, [] if any_rate else [1.0])
+    if len(rows) < FEWEST_ROWS or not any(rates):
+        return None
+    errors = abs(cells - base * np.array(rates)[:, None]) - 2 * _RELATIVE_SLACK * abs(cells)
+    slack = _slack(errors.min(axis=0), unit)
+    classes = np.where(errors.min(axis=0) <= slack, errors.argmin(axis=0), len(rates))
+    filled = cells != 0
+    by_chance = (abs(np.roll(cells[filled], 1) - base[filled] * np.array(rates)[:, None]) <= slack).any(axis=0)
+    if np.mean(classes[filled] < len(rates)) < _LEAST_HOLDS or by_chance.mean() > _MOST_BY_CHANCE:
+        return None
+
+    used = {target, *(step.column for step in steps)}
+    group, keys, own_rates = _by_group([one for one in groupings if one.column not in used], rows, classes, rates)
+    if (
+        rates[0] == 1
+        and np.mean(classes[filled] == 0) >= _LEAST_HOLDS
+        and not (np.isfinite(own_rates) & (own_rates != 1)).any()
+    ):
+        rates = [rate for rate in rates if rate in (0, 1)]  # the others are some of many discounts: the curve's job
+    elif not any_rate and rates[0] == 1 and np.mean(classes[filled] == 0) < 1 - _LEAST_HOLDS:
+        return None
+    formula = Formula(
+        target=target,
+        steps=steps,
+        group=group,
+        keys=keys,
+        rates=np.unique(rates),
+        own_rates=own_rates,
+        slack=slack,
+        relative_slack=_RELATIVE_SLACK,
+        curve=_FLAT,
+    )
+    deviations = formula.deviation(np, sample)
+    holds = np.mean(deviations[deviations == deviations] == 0)
+    return replace(formula, holds=float(holds), curve=fit_curve(deviations, _LEAST_REACH, _HEAD_START))
+
+
+def _is_promising(cells: np.ndarray, base: np.ndarray, slack: float, any_rate: bool) -> bool:
+    """A quick look at a few rows, which spares nearly every chance calculation the rest."""
+    rates = (cells / base)[:, None] if any_rate else np.ones((1, 1))
+    agreeing = (abs(cells - base * rates) <= slack + 2 * _RELATIVE_SLACK * abs(cells)).sum(axis=1)
+    return bool(np.mean(agreeing >= _FEWEST_RATE_ROWS) > 0.5 if any_rate else agreeing[0] > 0.4 * len(cells))
+
+
+def _with_blanks_as_zero(rows: np.ndarray, target: int, steps: Chain, slack: float) -> Chain:
+    """An empty cell is a gap, unless its rows come out right without it."""
+    is_right = abs(rows[:, target] - evaluate(np, steps, np.nan_to_num(rows))) <= slack + _RELATIVE_SLACK * abs(
+        rows[:, target]
+    )
+    settled = []
+    for step in steps:
+        blanks = is_right[np.isnan(rows[:, step.column]) & (abs(rows[:, target]) > 0)]
+        is_none = (
+            len(blanks) > FEW_MISTAKES and blanks.mean() > 1 - 2 * MISTAKES and (step.operation == ADD or step.offset)
+        )
+        settled.append(replace(step, if_empty=0.0) if is_none else step)
+    return tuple(settled)
+
+
+def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]) -> list[float]:
+    """The ratios that many rows share, commonest first after the ``known`` ones."""
+    rates, fewest = list(known), max(_FEWEST_RATE_ROWS, _LEAST_RATE_SHARE * len(cells))
+
+    def agree(tried: np.ndarray) -> np.ndarray:
+        return abs(cells - base * tried[:, None]) <= slack + 2 * _RELATIVE_SLACK * abs(cells)
+
+    is_left = ~agree(np.array(rates)).any(axis=0) & (base != 0)
+    while len(rates) < _MOST_RATES and np.count_nonzero(is_left) >= fewest:
+        cells, base = cells[is_left], base[is_left]
+        precise = np.argsort(-abs(base[: 4 * _TRIED_RATES]), kind="stable")[: 2 * _TRIED_RATES : 2]
+        alike = agree(cells[precise] / base[precise])
+        alike = alike[alike.sum(axis=1).argmax()]
+        if len(np.unique(base[alike])) < _FEWEST_RATE_ROWS or np.count_nonzero(alike) < fewest:
+            break
+        mean = (cells * np.sign(base))[alike].sum() / abs(base[alike]).sum()
+        tried = np.array([float(f"{mean:.{digits}g}") for digits in range(1, 13)])  # people choose short rates
+        alike = agree(tried)
+        shortest = int(alike.sum(axis=1).argmax())
+        rates.append(tried.item(shortest))
+        is_left = ~alike[shortest]
+    return rates
+
+
+def _slack(errors: np.ndarray, unit: float) -> float:
+    """A cent is always rounding, and two if many rows need that. A whole unit is only if many do."""
+    for share in (0.51, 1.01)[unit < 1 :]:
+        if np.count_nonzero((errors > share * unit) & (errors <= 2.01 * unit)) <= max(1, MISTAKES / 10 * len(errors)):
+            return share * unit
+    return 2.01 * unit
+
+
+def _by_group(
+    groupings: Sequence[Grouping], rows: np.ndarray, classes: np.ndarray, rates: list[float]
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """The column that best tells a row's rate, or that it follows none, with its keys and their own rates.
+
+    Only one of a few kinds of row can be exempt, such as a foreign currency: one vendor in many must not be.
+    """
+    n_classes, totals = len(rates) + 1, np.bincount(classes)
+    best, most = (-1, np.zeros(1), np.array([ANY_RATE])), _information(totals[None]) / 3
+    for grouping in groupings if np.sort(np.append(totals, 0))[-2] > FEW_MISTAKES else ():
+        cells = (grouping.codes[rows] + 1) * n_classes + classes
+        counts = np.bincount(cells, minlength=(len(grouping.keys) + 1) * n_classes).reshape(-1, n_classes)
+        saved = _information(totals[None]) - _information(counts) - np.count_nonzero(counts) * math.log(len(rows)) / 2
+        if saved > most:
+            counts, most = counts[1:], saved
+            sizes, usual = counts.sum(axis=1), counts.argmax(axis=1)
+            is_own = (counts.max(axis=1) >= _OWN_RATE_SHARE * sizes - 1) & (counts.max(axis=1) >= _FEWEST_RATE_ROWS)
+            is_exempt = (usual == len(rates)) & (len(sizes) <= FEW_VALUES)
+            own = np.where(is_exempt, EXEMPT, np.where(is_own, np.append(rates, ANY_RATE)[usual], ANY_RATE))
+            if (own != ANY_RATE).any() and (len(rates) > 1 or is_exempt.any()):
+                best = grouping.column, grouping.keys[own != ANY_RATE], own[own != ANY_RATE]
+    return best
+
+
+def _information(counts: np.ndarray) -> float:
+    """The nats that it takes to give each row's class, knowing its line of the table."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    return float(-(counts * np.log(shares.clip(1e-300))).sum())

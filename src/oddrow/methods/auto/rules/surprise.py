@@ -1,0 +1,49 @@
+"""Puts every kind of break on one scale, by how rare it is in training and how clear of the rows that follow the rule."""
+
+import math
+
+import numpy as np
+
+from oddrow.methods.auto.rules.rule import Curve
+
+MISTAKES = 0.02  # breaks in more of the rows than this are a practice, such as discounts, and not mistakes
+FEW_MISTAKES = 2  # that any table may have
+CLEAR_BONUS = 7.0  # for a plain break: it flags one in a table of a dozen rows
+RAREST = 3e-5  # no sample shows a smaller share, so that no rule wins by the size of its table
+
+_PRACTICE = 0.1  # where so many rows break a rule, a break earns no bonus
+_PER_DOUBLING, _PER_FAR_DOUBLING = 3.5, 0.05  # of the honest rows' reach; past the full bonus it only keeps the order
+_TAIL_POWER = 4  # the honest rows' tail is taken to fall no faster, however few of them the sample shows
+_REACH_OF_PRACTICE = 0.8
+_DOUBLINGS = np.concatenate([np.arange(0, 5, 0.25), np.arange(5, 24, 0.5), [32, 64]])
+
+
+def fit_curve(deviations: np.ndarray, least_reach: float, head_start: float = 0.0) -> Curve:
+    """The curve for a rule with these deviations in training. Any break at all earns ``head_start``."""
+    ascending = np.sort(deviations[deviations == deviations])
+    sides = -ascending[ascending < 0][::-1], ascending[ascending > 0]
+    (low, of_low), (high, of_high) = (_side(sizes, len(ascending), least_reach, head_start) for sizes in sides)
+    return Curve(np.concatenate([-low[::-1], high]), np.concatenate([-of_low[::-1], of_high]))
+
+
+def reach(ascending: np.ndarray, n_rows: int) -> float:
+    """How far above 0 the honest rows lie. That is 0 if few enough lie there for all to be mistakes."""
+    n_above, allowed = len(ascending) - ascending.searchsorted(0, "right"), max(MISTAKES * n_rows, FEW_MISTAKES)
+    beyond = max(min(allowed, (1 - _REACH_OF_PRACTICE) * n_above), FEW_MISTAKES)
+    return ascending.item(-1 - int(beyond)) if n_above > allowed else 0.0
+
+
+def _side(sizes: np.ndarray, n_rows: int, least_reach: float, head_start: float) -> tuple[np.ndarray, np.ndarray]:
+    """The points for the ascending sizes of the deviations on one side."""
+    least = max(reach(sizes, n_rows), least_reach)
+    points = least * 2**_DOUBLINGS
+    shares = np.maximum(len(sizes) - sizes.searchsorted(points), 1) / n_rows
+    shares = np.maximum(shares, np.maximum(MISTAKES * 2 ** (-_TAIL_POWER * _DOUBLINGS), RAREST))
+    bonus = np.minimum(head_start + _PER_DOUBLING * _DOUBLINGS, CLEAR_BONUS) + _PER_FAR_DOUBLING * _DOUBLINGS
+    return np.append(least / 2, points), np.append(0, bonus - np.log(shares))
+
+
+def of_plain_break(share: np.ndarray | float, local_share: np.ndarray | float, bonus: np.ndarray | float) -> np.ndarray:
+    """For a break that has no size. ``share`` of all rows are as odd, and ``local_share`` of the row's peers."""
+    clearness = np.log(_PRACTICE / np.maximum(local_share, MISTAKES)) / math.log(_PRACTICE / MISTAKES)
+    return bonus * clearness.clip(0) - np.log(np.maximum(share, RAREST))
