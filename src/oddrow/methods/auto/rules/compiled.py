@@ -54,7 +54,7 @@ def compile_rules(rules: Sequence[Rule]) -> Program:
 def _parts(rule: Rule) -> tuple[int, Sequence[np.ndarray], Any, Any, Any]:
     """The kind, entries, curve, constants and more."""
     if isinstance(rule, Formula):
-        constants = [rule.slack, rule.relative_slack, len(rule.rates)]
+        constants = [rule.slack, rule.relative_slack, len(rule.rates), rule.rate_if_empty]
         return _FORMULA, [rule.own_rates], _points(rule.curve), constants, rule.rates
     if isinstance(rule, Peers):
         entries = rule.centres, rule.above, rule.below
@@ -141,11 +141,12 @@ def _fill_surprises(values: np.ndarray, specs: np.ndarray, table: np.ndarray, fo
         slack = table[constants]
         for row in range(len(values)):
             cell, base = values[row, target], _evaluate(table, steps, values, row)
-            place = _place(table, index, values[row, group] if group >= 0 else 0.0)
+            key = values[row, group] if group >= 0 else 0.0
+            place = _place(table, index, key)
             entry = entries + _ENTRY_SIZE * place
             result = deviation = np.nan
             if kind == _FORMULA:
-                rate = table[entry] if place >= 0 else np.inf
+                rate = table[entry] if place >= 0 else np.inf if key == key else table[constants + 3]
                 if rate == np.inf:
                     rate = table[more]
                     for at in range(more + 1, more + int(table[constants + 2])):

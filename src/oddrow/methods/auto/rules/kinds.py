@@ -19,6 +19,7 @@ class Formula(Rule):
 
     rates: np.ndarray  # a row may have any of these
     own_rates: np.ndarray  # unless its group has one of its own, or is EXEMPT
+    rate_if_empty: float  # the same for rows without a group
     slack: float  # for rounding, in the target's units
     relative_slack: float
     curve: Curve
@@ -28,6 +29,8 @@ class Formula(Rule):
         for rate in self.rates[1:].tolist():
             nearest = xp.where(xp.abs(cells - base * rate) < xp.abs(cells - base * nearest), rate, nearest)
         own = self.of_group(xp, self.own_rates, values, ANY_RATE)
+        if self.group >= 0:
+            own = xp.where(xp.isnan(values[:, self.group]), self.rate_if_empty, own)
         return xp.where(own == ANY_RATE, nearest, own)
 
     def deviation(self, xp: Any, values: Any) -> Any:

@@ -26,6 +26,7 @@ _LOOSE_GAIN, _TIGHT_GAIN, _PART_GAIN = 0.6, 2.3, 0.4
 _MOST_RULES = 16
 _FEWEST_PEERS, _POOLED_ROWS, _SIDE_SHARE = 3, 4, 0.1
 _BAND_ROWS, _MOST_BANDS = 400, 12
+_COMMON_SHARE = 0.2  # of a group's reach is that of all groups, so that none is held to a hair's breadth
 _LEAST_RATIO = 0.02
 _LEAST_REACH = 1.0
 _ZERO_BONUS = 2.0
@@ -225,7 +226,10 @@ def _reaches(sides: np.ndarray, counts: np.ndarray, groups: np.ndarray, offsets:
         middles = np.array([shown[side][groups[band]].mean() for band in bands])
         found = np.maximum.accumulate([reach(np.sort(sign * offsets[band]), len(band)) for band in bands])
         reaches[side] = np.interp(shown[side], middles, found) * np.maximum(shown[side] / (middles[-1] or np.inf), 1)
-    return np.maximum(reaches, sides)
+    reaches = np.maximum(reaches, sides)
+    reaches += _COMMON_SHARE * (reaches[:, groups].mean(axis=1).min() - reaches)
+    reaches[1] = np.maximum(reaches[1], reaches[0] / 2)  # where prices often double, a small cut is no finding
+    return reaches
 
 
 def _sorted_within(members: Members) -> np.ndarray:

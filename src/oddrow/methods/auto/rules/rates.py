@@ -19,6 +19,7 @@ _RELATIVE_SLACK = 2e-7  # what float32 loses on both sides
 _LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when each is given another's target
 _RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
 _LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
+_LEAST_TOLD = 1 / 3
 _OWN_RATE_SHARE = 0.85  # of a group's rows
 _LEAST_REACH, _HEAD_START = 1e-7, 2.0
 _FLAT = Curve(np.array([-1.0, 1.0]), np.zeros(2))
@@ -60,22 +61,23 @@ def fit_formula(
         return None
 
     used = {target, *(step.column for step in steps)}
-    group, keys, own_rates = _by_group([one for one in groupings if one.column not in used], rows, classes, rates)
-    if (
-        rates[0] == 1
-        and np.mean(classes[filled] == 0) >= _LEAST_HOLDS
-        and not (np.isfinite(own_rates) & (own_rates != 1)).any()
-    ):
+    grouping = _telling([one for one in groupings if one.column not in used], rows, classes)
+    own = _own_rates(grouping, rows, classes, rates, cells, base, unit) if grouping else np.full(2, ANY_RATE)
+    is_plain = rates[0] == 1 and np.mean(classes[filled] == 0) >= _LEAST_HOLDS
+    if is_plain and not (np.isfinite(own) & (own != 1)).any():
         rates = [rate for rate in rates if rate in (0, 1)]  # the others are some of many discounts: the curve's job
     elif not any_rate and rates[0] == 1 and np.mean(classes[filled] == 0) < 1 - _LEAST_HOLDS:
         return None
+    own[(own == rates[0]) & (len(rates) == 1)] = ANY_RATE
+    grouping, has_own = grouping if (own != ANY_RATE).any() else None, own[1:] != ANY_RATE
     formula = Formula(
         target=target,
         steps=steps,
-        group=group,
-        keys=keys,
+        group=grouping.column if grouping else -1,
+        keys=grouping.keys[has_own] if grouping else np.zeros(0),
         rates=np.unique(rates),
-        own_rates=own_rates,
+        own_rates=own[1:][has_own],
+        rate_if_empty=own.item(0),
         slack=slack,
         relative_slack=_RELATIVE_SLACK,
         curve=_FLAT,
@@ -123,11 +125,10 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
         if len(np.unique(base[alike])) < _FEWEST_RATE_ROWS or np.count_nonzero(alike) < fewest:
             break
         mean = (cells * np.sign(base))[alike].sum() / abs(base[alike]).sum()
-        tried = np.array([float(f"{mean:.{digits}g}") for digits in range(1, 13)])  # people choose short rates
-        alike = agree(tried)
-        shortest = int(alike.sum(axis=1).argmax())
-        rates.append(tried.item(shortest))
-        is_left = ~alike[shortest]
+        tried = np.array([float(f"{mean:.{digits}g}") for digits in (1, 2, 3, 4, 5, 12)])  # people choose short rates
+        errors = np.square(cells[alike] - base[alike] * tried[:, None]).sum(axis=1)
+        rates.append(tried.item(np.argmax(errors <= errors.min() * (1 + 8 / alike.sum()) + (_RELATIVE_SLACK * cells[alike]) ** 2 @ np.ones(alike.sum()))))
+        is_left = ~(alike | agree(np.array(rates[-1:]))[0])
     return rates
 
 
@@ -139,28 +140,42 @@ def _slack(errors: np.ndarray, unit: float) -> float:
     return 2.01 * unit
 
 
-def _by_group(
-    groupings: Sequence[Grouping], rows: np.ndarray, classes: np.ndarray, rates: list[float]
-) -> tuple[int, np.ndarray, np.ndarray]:
-    """The column that best tells a row's rate, or that it follows none, with its keys and their own rates.
-
-    Only one of a few kinds of row can be exempt, such as a foreign currency: one vendor in many must not be.
-    """
-    n_classes, totals = len(rates) + 1, np.bincount(classes)
-    best, most = (-1, np.zeros(1), np.array([ANY_RATE])), _information(totals[None]) / 3
-    for grouping in groupings if np.sort(np.append(totals, 0))[-2] > FEW_MISTAKES else ():
-        cells = (grouping.codes[rows] + 1) * n_classes + classes
-        counts = np.bincount(cells, minlength=(len(grouping.keys) + 1) * n_classes).reshape(-1, n_classes)
-        saved = _information(totals[None]) - _information(counts) - np.count_nonzero(counts) * math.log(len(rows)) / 2
-        if saved > most:
-            counts, most = counts[1:], saved
-            sizes, usual = counts.sum(axis=1), counts.argmax(axis=1)
-            is_own = (counts.max(axis=1) >= _OWN_RATE_SHARE * sizes - 1) & (counts.max(axis=1) >= _FEWEST_RATE_ROWS)
-            is_exempt = (usual == len(rates)) & (len(sizes) <= FEW_VALUES)
-            own = np.where(is_exempt, EXEMPT, np.where(is_own, np.append(rates, ANY_RATE)[usual], ANY_RATE))
-            if (own != ANY_RATE).any() and (len(rates) > 1 or is_exempt.any()):
-                best = grouping.column, grouping.keys[own != ANY_RATE], own[own != ANY_RATE]
+def _telling(groupings: Sequence[Grouping], rows: np.ndarray, classes: np.ndarray) -> Grouping | None:
+    """The column that best tells which rate a row has, or that it has none, if one tells a good part of that."""
+    totals = np.bincount(classes)
+    if np.sort(np.append(totals, 0))[-2] <= FEW_MISTAKES:
+        return None
+    best, least = None, (1 - _LEAST_TOLD) * _information(totals[None])
+    for grouping in groupings:
+        counts = _cross_table(grouping, rows, classes, len(totals))
+        if (left := _information(counts) + np.count_nonzero(counts) * math.log(len(rows)) / 2) < least:
+            best, least = grouping, left
     return best
+
+
+def _own_rates(
+    grouping: Grouping, rows: np.ndarray, classes: np.ndarray, rates: list[float], cells: np.ndarray, base: np.ndarray, unit: float
+) -> np.ndarray:
+    """For the rows without a group, and then for each group.
+
+    Only one of a few kinds of row can differ from all the others, such as a foreign currency: one vendor in many cannot.
+    """
+    counts = _cross_table(grouping, rows, classes, len(rates) + 1)
+    sizes, usual, most = counts.sum(axis=1), counts.argmax(axis=1), counts.max(axis=1)
+    is_own = (most >= _OWN_RATE_SHARE * sizes - 1) & (most >= _FEWEST_RATE_ROWS)
+    own = np.where(is_own, np.append(rates, ANY_RATE)[usual], ANY_RATE)
+    for group in np.flatnonzero(usual == len(rates)) if len(grouping.keys) <= FEW_VALUES else ():
+        members = np.flatnonzero(grouping.codes[rows] + 1 == group)[:_RATE_ROWS]
+        found = _rates(cells[members], base[members], 1.01 * unit, [])[:1]
+        agreeing = abs(cells[members] - base[members] * np.array(found)[:, None]) <= 1.01 * unit + 2 * _RELATIVE_SLACK * abs(cells[members])
+        own[group] = found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] > 1 else ANY_RATE
+    return own
+
+
+def _cross_table(grouping: Grouping, rows: np.ndarray, classes: np.ndarray, n_classes: int) -> np.ndarray:
+    """The first line counts the rows without a group."""
+    cells = (grouping.codes[rows] + 1) * n_classes + classes
+    return np.bincount(cells, minlength=(len(grouping.keys) + 1) * n_classes).reshape(-1, n_classes)
 
 
 def _information(counts: np.ndarray) -> float:

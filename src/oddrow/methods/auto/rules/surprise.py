@@ -23,7 +23,7 @@ def fit_curve(deviations: np.ndarray, least_reach: float, head_start: float = 0.
     ascending = np.sort(deviations[deviations == deviations])
     sides = -ascending[ascending < 0][::-1], ascending[ascending > 0]
     (low, of_low), (high, of_high) = (_side(sizes, len(ascending), least_reach, head_start) for sizes in sides)
-    return Curve(np.concatenate([-low[::-1], high]), np.concatenate([-of_low[::-1], of_high]))
+    return Curve(np.concatenate([-low[::-1], [0], high]), np.concatenate([-of_low[::-1], [0], of_high]))
 
 
 def reach(ascending: np.ndarray, n_rows: int) -> float:
@@ -40,7 +40,7 @@ def _side(sizes: np.ndarray, n_rows: int, least_reach: float, head_start: float)
     shares = np.maximum(len(sizes) - sizes.searchsorted(points), 1) / n_rows
     shares = np.maximum(shares, np.maximum(MISTAKES * 2 ** (-_TAIL_POWER * _DOUBLINGS), RAREST))
     bonus = np.minimum(head_start + _PER_DOUBLING * _DOUBLINGS, CLEAR_BONUS) + _PER_FAR_DOUBLING * _DOUBLINGS
-    return np.append(least / 2, points), np.append(0, bonus - np.log(shares))
+    return points, bonus - np.log(shares)
 
 
 def of_plain_break(share: np.ndarray | float, local_share: np.ndarray | float, bonus: np.ndarray | float) -> np.ndarray:
