@@ -36,6 +36,7 @@ def widened(**columns):
     frame = pl.DataFrame({"amount": np.arange(n_rows) + 0.5, **columns})
     table = records_table(frame.to_dicts())
     schema, values = fit_schema(table, roles=dict.fromkeys(columns, "identifier"))
+    schema = replace(schema, unused=tuple(replace(one, why="guessed") for one in schema.unused))
     return frame, *add_keys(Layout(schema, None), table, values)
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from oddrow.columns.census import Census
 from oddrow.columns.identity import cell_hash, cell_hashes, cell_keys
 from oddrow.columns.schema import Schema
 from oddrow.columns.shapes import CONTENTS, EXACT, LENGTH, OUTLINE, as_text, mask_and_shape, shape_of_mask, shapes
@@ -20,7 +21,7 @@ from oddrow.tables.cells.words import BLANKS, category_key
 from oddrow.tables.table import Table
 
 _ROLES = ("identifier", "entity", "text")
-_COUNTER = "a row counter"  # it neither repeats nor keeps its length
+_LEFT_ALONE = ("as asked", "a row counter")  # a counter neither repeats nor keeps its length
 _MOST_COLUMNS = 32  # that are looked at, so that a wide table of text costs no more than a narrow one
 _SHORT_BYTES, _LONG_TEXT_BYTES = 48, 1 << 22  # text that is longer on average is read only if there is so little
 _SAMPLE_CELLS = 512
@@ -90,11 +91,11 @@ class KeyColumn:
         return found
 
 
-def plan_keys(table: Table, schema: Schema) -> tuple[KeyColumn, ...]:
+def plan_keys(table: Table, schema: Schema, census: Census | None = None) -> tuple[KeyColumn, ...]:
     """The key columns worth deriving from a training table, whatever the order of its rows and columns."""
-    unused = sorted(column.name for column in schema.unused if column.role in _ROLES and column.why != _COUNTER)
-    categories = [column for column in schema.columns if len(column.categories) >= _FEWEST_DISTINCT]
-    planned = [key for name in unused[:_MOST_COLUMNS] for key in _plan_unused(table, schema, name)]
+    unused = sorted(column.name for column in schema.unused if column.role in _ROLES and column.why not in _LEFT_ALONE)
+    categories = [one for one in schema.columns if len(one.categories) >= _FEWEST_DISTINCT and one.input == one.name]
+    planned = [key for name in unused[:_MOST_COLUMNS] for key in _plan_unused(table, schema, name, census)]
     for column in categories[: max(0, _MOST_COLUMNS - len(unused))]:
         names = pl.Series(column.categories, dtype=pl.String)
         if _is_short(names) and (
@@ -113,13 +114,14 @@ def _cells(table: Table, name: str) -> pl.Series:
     return cells
 
 
-def _plan_unused(table: Table, schema: Schema, name: str) -> Iterator[KeyColumn]:
+def _plan_unused(table: Table, schema: Schema, name: str, census: Census | None) -> Iterator[KeyColumn]:
     cells = _cells(table, name).drop_nulls()
     if not (cells.dtype == pl.String or cells.dtype.is_numeric()) or not len(cells) or not _is_short(cells):
         return
-    counts = _some_distinct(cells)
+    counted = census.counts(table.find(name), merged=True) if census and table.n_rows < schema.n_rows else None
+    counts = (_some_distinct(cells) if counted is None else counted).bottom_k(_SAMPLE_CELLS, by=pl.col("cell").hash())
     # Sampled at a rate f, a row with one peer is alone with a chance of 1 - f.
-    rate = table.n_rows / schema.n_rows
+    rate = table.n_rows / schema.n_rows if counted is None else 1
     if (counts["count"] == 1).sum() <= 0.5**rate * counts["count"].sum():
         yield KeyColumn(name, f"{schema.n_rows} x {len(schema.file_order)}")
     if shape := _plan_shape(name, as_text(counts["cell"])):
@@ -132,14 +134,14 @@ def _is_short(cells: pl.Series) -> bool:
 
 
 def _some_distinct(cells: pl.Series) -> pl.DataFrame:
-    """Some of the distinct cells, chosen by their hashes, each with its count."""
+    """Enough of the distinct cells with the lowest hashes, each with its count."""
     hashes = cells.hash()
     for share in (8 * _SAMPLE_CELLS / len(cells), 256 * _SAMPLE_CELLS / len(cells), 1):
         chosen = cells.filter(hashes < int(share * 2**64)) if share < 1 else cells
         counts = chosen.rename("cell").value_counts()
         if share >= 1 or counts.height >= _SAMPLE_CELLS:
             break
-    return counts.sort(pl.col("cell").hash()).head(_SAMPLE_CELLS)
+    return counts
 
 
 def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:

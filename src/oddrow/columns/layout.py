@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddrow.columns.census import Census
 from oddrow.columns.column import Column
 from oddrow.columns.history import HistoryPlan, history_values, plan_history
 from oddrow.columns.identity import entity_keys
@@ -18,7 +19,7 @@ from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import first_not_finite
 from oddrow.runtime.progress import listener
 from oddrow.tables.cells.words import name_key
-from oddrow.tables.table import Table
+from oddrow.tables.table import ReadOptions, Table
 from oddrow.text.escaping import quoted
 
 
@@ -122,9 +123,9 @@ class Layout:
         if given and not self.history:
             raise OddrowError("this model was fitted without an entity and a time, so it has no use for a history")
 
-    def record(self, record: Mapping[str, Any]) -> np.ndarray:
+    def record(self, record: Mapping[str, Any], options: ReadOptions | None = None) -> np.ndarray:
         """The one-row matrix for a record, which has no earlier rows."""
-        values = self.schema.record(record)
+        values = self.schema.record(record, options)
         if self.history:
             values = np.concatenate([values, self._first_row_history])
         return (np.concatenate([values, self._record_keys(record)]) if self.keys else values)[None]
@@ -176,9 +177,11 @@ def fit_layout(
     return layout, layout.with_history(values, entities)
 
 
-def add_keys(layout: Layout, table: Table, values: np.ndarray) -> tuple[Layout, np.ndarray]:
+def add_keys(
+    layout: Layout, table: Table, values: np.ndarray, census: Census | None = None
+) -> tuple[Layout, np.ndarray]:
     """A training table's layout and matrix, with the key columns that rules may be found for."""
-    widened = replace(layout, keys=plan_keys(table, layout.schema))
+    widened = replace(layout, keys=plan_keys(table, layout.schema, census))
     return widened, widened.with_keys(values, table)
 
 

@@ -9,6 +9,8 @@ A *mask* spells a shape out, at one of four levels of detail. A cell's *shape* i
     contents    A9          words: whether there are letters, digits, an @, or damaged characters
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -75,7 +77,7 @@ def _fill_shapes(
 
         size = digits = letters = ats = damaged = 0
         for at in range(start, stop):
-            mark = np.int64(text[at])
+            mark: Any = np.int64(text[at])
             if mark >= 0x80:
                 if mark < 0xC0:  # the rest of a character
                     continue

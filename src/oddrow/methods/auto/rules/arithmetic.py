@@ -102,7 +102,8 @@ def search(
     # Between equal calculations, the one whose cells are filled in more rows comes first.
     chains, results = [(Step(ADD, column),) for column in operands], cells[operands]
     costs, (steps, terms) = cost(results), _steps(cells, operands)
-    found, lowest = [chains[costs.argmin()]], costs.min()
+    found: list[Chain] = [chains[costs.argmin()]]
+    lowest = costs.min()
     hints = steadied(rows[:, others]) if others else None
     while len(found) < _MOST_STEPS and lowest > np.log(floors).mean() + _STEP_COST:
         if hints is not None and len(found) > 1:

@@ -30,7 +30,7 @@ def fit_rules(rows: Population, sample: np.ndarray, kinds: Sequence[str]) -> tup
         orders, gaps = find_times(distinct, [column for column, kind in enumerate(kinds) if kind == "time"])
         formulas, comparisons = _among_numbers(distinct, kinds, groups, gaps)
         comparisons, determined = [*gaps, *comparisons], find_determined(distinct, kinds, groups)
-        members = iter(gather(rows, sample, [one.wanted for one in (*comparisons, *determined)]))
+        members = iter(gather(rows, sample, [one.wanted for one in comparisons] + [one.wanted for one in determined]))
         peers = [
             fit_peers(sample, one, next(members), clock_unit(sample[:, one.target]) if one.is_gap else None)
             for one in comparisons

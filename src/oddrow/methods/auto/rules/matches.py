@@ -56,7 +56,9 @@ def find_determined(sample: np.ndarray, kinds: Sequence[str], groupings: Sequenc
                 merit = coverage[at] * -np.log(unlike[at] / known[at] + 0.005)
                 found.append((-merit, Determined(targets.item(at), grouping.column)))
     ranked = [one for _, one in sorted(found)]
-    holding, firsts, seconds = set(ranked), {}, {}
+    holding = set(ranked)
+    firsts: dict[int, Determined] = {}
+    seconds: dict[int, Determined] = {}
     for one in ranked:
         best = firsts.setdefault(one.target, one)
         if best != one and Determined(best.group, one.group) not in holding:  # or it would find nothing more

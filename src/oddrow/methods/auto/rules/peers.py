@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from oddrow.methods.auto.rules.arithmetic import Chain, Relations
+from oddrow.methods.auto.rules.compiled import places
 from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
 from oddrow.methods.auto.rules.kinds import Peers, level
 from oddrow.methods.auto.rules.rates import rounding_unit
 from oddrow.methods.auto.rules.rule import ADD, Curve, Step, evaluate
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
-from oddrow.methods.auto.rules.compiled import places
 
 _PARTNERS = 4
 _SEARCH_CELLS, _FEWEST_PAIRS, _SCREENED_PAIRS = 1 << 20, 12, 64
@@ -49,11 +49,15 @@ class Comparison(NamedTuple):
 
 
 def find_comparisons(
-    sample: np.ndarray, relations: Relations, groupings: Sequence[Grouping], formulas: FormulaFinder, gaps: Sequence[Comparison]
+    sample: np.ndarray,
+    relations: Relations,
+    groupings: Sequence[Grouping],
+    formulas: FormulaFinder,
+    gaps: Sequence[Comparison],
 ) -> list[Comparison]:
     """For each number that no formula gives, and each gap between times, the peers that it is closest to."""
-    tried = _candidates(sample, relations, {one.repeats for one in formulas.formulas}, formulas.near_misses)
-    tried = [one for one in tried if formulas.built_from(one.target).isdisjoint(step.column for step in one.steps)]
+    candidates = _candidates(sample, relations, {one.repeats for one in formulas.formulas}, formulas.near_misses)
+    tried = [one for one in candidates if formulas.built_from(one.target).isdisjoint(step.column for step in one.steps)]
     tried += gaps
     if not tried or len(sample) < 2 * _FEWEST_PAIRS:
         return []
@@ -97,7 +101,7 @@ def _candidates(
 
 
 class _Differences:
-    """For many comparisons at once, how two rows differ in the target alone, in what it is held against, and in both."""
+    """For many comparisons at once, how two rows differ in the target and in what it is held against."""
 
     def __init__(self, tried: Sequence[Comparison]) -> None:
         self._columns = sorted({one.target for one in tried} | {one.steps[0].column for one in tried if one.steps})
@@ -149,7 +153,7 @@ def _closest(
     ungrouped, unexplained, counts = costs(apart)
     gains = unexplained - ungrouped
     is_rule = has_base & ~is_gap & (gains >= _TIGHT_GAIN) & (counts >= _FEWEST_PAIRS)
-    found = [(gains[at], tried[at]._replace(gain=gains.item(at))) for at in np.flatnonzero(is_rule)]
+    found = [(gains[at], tried[at]._replace(gain=gains.item(at))) for at in np.flatnonzero(is_rule).tolist()]
     for grouping in groupings:
         rows, others = (side[:n_pairs] for side in grouping.pairs)
         if len(rows) < _FEWEST_PAIRS:
@@ -206,7 +210,7 @@ def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit
     deviations = rule.deviation(np, sample)
     if not (np.isfinite([centres, above, below]).all() and (deviations == deviations).any()):
         return None
-    zeros = max(np.count_nonzero(cells == 0), 1) / len(cells)
+    zeros = max(int((cells == 0).sum()), 1) / len(cells)
     of_zero = -float(of_plain_break(zeros, zeros, _ZERO_BONUS)) if zeros <= MISTAKES else math.nan
     return replace(rule, curve=fit_curve(deviations, _LEAST_REACH), of_zero=of_zero)
 

@@ -127,7 +127,15 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
         mean = (cells * np.sign(base))[alike].sum() / abs(base[alike]).sum()
         tried = np.array([float(f"{mean:.{digits}g}") for digits in (1, 2, 3, 4, 5, 12)])  # people choose short rates
         errors = np.square(cells[alike] - base[alike] * tried[:, None]).sum(axis=1)
-        rates.append(tried.item(np.argmax(errors <= errors.min() * (1 + 8 / alike.sum()) + (_RELATIVE_SLACK * cells[alike]) ** 2 @ np.ones(alike.sum()))))
+        rates.append(
+            tried.item(
+                np.argmax(
+                    errors
+                    <= errors.min() * (1 + 8 / alike.sum())
+                    + (_RELATIVE_SLACK * cells[alike]) ** 2 @ np.ones(alike.sum())
+                )
+            )
+        )
         is_left = ~(alike | agree(np.array(rates[-1:]))[0])
     return rates
 
@@ -154,11 +162,17 @@ def _telling(groupings: Sequence[Grouping], rows: np.ndarray, classes: np.ndarra
 
 
 def _own_rates(
-    grouping: Grouping, rows: np.ndarray, classes: np.ndarray, rates: list[float], cells: np.ndarray, base: np.ndarray, unit: float
+    grouping: Grouping,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    rates: list[float],
+    cells: np.ndarray,
+    base: np.ndarray,
+    unit: float,
 ) -> np.ndarray:
     """For the rows without a group, and then for each group.
 
-    Only one of a few kinds of row can differ from all the others, such as a foreign currency: one vendor in many cannot.
+    One of a few kinds of row, such as a foreign currency, may differ from all the others. One vendor in many may not.
     """
     counts = _cross_table(grouping, rows, classes, len(rates) + 1)
     sizes, usual, most = counts.sum(axis=1), counts.argmax(axis=1), counts.max(axis=1)
@@ -167,8 +181,12 @@ def _own_rates(
     for group in np.flatnonzero(usual == len(rates)) if len(grouping.keys) <= FEW_VALUES else ():
         members = np.flatnonzero(grouping.codes[rows] + 1 == group)[:_RATE_ROWS]
         found = _rates(cells[members], base[members], 1.01 * unit, [])[:1]
-        agreeing = abs(cells[members] - base[members] * np.array(found)[:, None]) <= 1.01 * unit + 2 * _RELATIVE_SLACK * abs(cells[members])
-        own[group] = found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] > 1 else ANY_RATE
+        agreeing = abs(
+            cells[members] - base[members] * np.array(found)[:, None]
+        ) <= 1.01 * unit + 2 * _RELATIVE_SLACK * abs(cells[members])
+        own[group] = (
+            found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] > 1 else ANY_RATE
+        )
     return own
 
 

@@ -1,4 +1,4 @@
-"""Puts every kind of break on one scale, by how rare it is in training and how clear of the rows that follow the rule."""
+"""Puts every kind of break on one scale, by how rare it is in training and how clear of the honest rows."""
 
 import math
 

@@ -43,7 +43,7 @@ def find_times(sample: np.ndarray, times: Sequence[int]) -> tuple[list[Order], l
             if not spread:  # they move as one, so an order with either does for both
                 after = {time: known | after[earlier] if later in known else known for time, known in after.items()}
             gap, slack = sample[:, later] - sample[:, earlier], _slack(sample, earlier, later)
-            n_breaks, n_rows = np.count_nonzero(gap < -slack), np.count_nonzero(gap == gap)
+            n_breaks, n_rows = int((gap < -slack).sum()), int((gap == gap).sum())
             of_break = of_plain_break(max(n_breaks, 1) / n_rows, (n_breaks - FEW_MISTAKES) / n_rows, CLEAR_BONUS)
             orders.append(
                 Order(target=later, steps=steps, holds=1 - n_breaks / n_rows, slack=slack, of_break=float(of_break))

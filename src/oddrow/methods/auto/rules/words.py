@@ -1,0 +1,166 @@
+"""A rule as a line of text, and a row's break of it as a reason."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from oddrow.columns.keys import KeyColumn
+from oddrow.columns.layout import Layout
+from oddrow.columns.shapes import in_words, mask_and_shape
+from oddrow.methods.auto.rules.kinds import ANY_RATE, Formula, Match, Order, Peers
+from oddrow.methods.auto.rules.rule import ADD, MULTIPLY, Rule, Step, evaluate
+from oddrow.reasons.record import Cell, Reason
+from oddrow.reasons.rows import Rows
+from oddrow.reasons.rule_phrases import offset, share_of_rows
+
+
+def describe(rules: Sequence[Rule], layout: Layout) -> list[str]:
+    """Two columns that determine each other make one line."""
+    lines, pairs = [], {(rule.target, rule.group) for rule in rules if isinstance(rule, Match)}
+    for rule in rules:
+        is_mutual = isinstance(rule, Match) and (rule.group, rule.target) in pairs
+        if not (is_mutual and rule.target < rule.group):
+            holds = "" if isinstance(rule, Peers) else f" ({share_of_rows(rule.holds)})"
+            lines.append(_line(rule, layout, is_mutual) + holds)
+    return lines
+
+
+def _line(rule: Rule, layout: Layout, is_mutual: bool) -> str:
+    target, group = _name(layout, rule.target), _name(layout, rule.group)
+    if isinstance(rule, Formula):
+        return f"{target} = {_with_rates(rule, layout)}"
+    if isinstance(rule, Order):
+        return f"{target} is not before {_written(rule.steps, layout)}"
+    if isinstance(rule, Match):
+        if not group:
+            return f"{target} has {_usual_shape(rule, layout)}"
+        return f"{group} and {target} determine each other" if is_mutual else f"{group} determines {target}"
+    assert isinstance(rule, Peers)
+    if group:
+        against = (
+            f" {'/' if rule.is_ratio else '-'} {_written(rule.steps, layout, bracketed=True)}" if rule.steps else ""
+        )
+        return f"{target}{against} is similar among rows with the same {group}"
+    if layout.kinds[rule.target] == "time":
+        return f"{target} is usually {offset(rule.centres.item(0))} {_written(rule.steps, layout)}"
+    return f"{target} is about {_adjusted(rule, layout, rule.centres.item(0))}"
+
+
+def _with_rates(rule: Formula, layout: Layout) -> str:
+    rates, group = np.union1d(rule.rates, rule.own_rates[np.isfinite(rule.own_rates)]), _name(layout, rule.group)
+    if len(rates) == 1:
+        return _times(rule.steps, layout, rates.item()) + (f", except for some values of {group}" if group else "")
+    listed = ", ".join(f"{rate:.4g}" for rate in rates[:-1]) + f" or {rates[-1]:.4g}"
+    return f"{_written(rule.steps, layout, sums_bracketed=True)} x {listed}" + (f", by {group}" if group else "")
+
+
+def explain(rule: Rule, rows: Rows, row: int) -> Reason:
+    layout, values, cells = rows.layout, rows.values[row : row + 1], (_cell(rows, row, rule.target),)
+    peers = (_cell(rows, row, rule.group),) if rule.group >= 0 else ()
+    facts: dict[str, object] = {"holds": rule.holds}
+    if isinstance(rule, Match):
+        if not peers:
+            key = _key(layout, rule.target)
+            shape = in_words(mask_and_shape(cells[0].text, key.level, key.padded_to)[0], key.level)
+            return Reason("shape", cells, facts=facts | {"shape": shape, "usual_shape": _usual_shape(rule, layout)})
+        usual = rule.of_group(np, rule.usual, values).item()
+        return Reason(
+            "match",
+            cells,
+            peers,
+            (rows.shown(rule.target, usual),) if _has_text(layout, rule.target, usual) else (),
+            facts,
+        )
+
+    with np.errstate(all="ignore"):
+        base = evaluate(np, rule.steps, values)
+        if isinstance(rule, Formula):
+            rate = rule.rate(np, values, base).item()
+            is_own = len(rule.rates) > 1 or rate != rule.rates[0]
+            peers = peers if is_own and rule.of_group(np, rule.own_rates, values, ANY_RATE) != ANY_RATE else ()
+            expected = _expected(rows, rule, base.item() * rate)
+            return Reason("formula", cells, peers, expected, facts | {"formula": _times(rule.steps, layout, rate)})
+    if isinstance(rule, Order):
+        earlier = rows.cell(row, rule.steps[0].column)
+        return Reason("order", cells, (), (earlier,), facts | {"other": earlier.column})
+    assert isinstance(rule, Peers)
+    centre, cell = rule.of_group(np, rule.centres, values).item(), values.item(0, rule.target)
+    if layout.kinds[rule.target] == "time":
+        other = rows.cell(row, rule.steps[0].column)
+        facts = {
+            "seconds": cell - base.item(),
+            "usual_seconds": centre,
+            "other": other.column,
+            "other_time": other.text,
+        }
+        return Reason("time_gap", cells, peers, (rows.shown(rule.target, base.item() + centre),), facts)
+    if rule.is_ratio:
+        value = math.copysign(math.exp(min(centre, 700)) * (base.item() if rule.steps else 1), cell)
+    else:
+        value = base.item() + centre
+    formula = _adjusted(rule, layout, centre) if rule.steps else ""
+    return Reason("peers", cells, peers, _expected(rows, rule, value), {"formula": formula})
+
+
+def _expected(rows: Rows, rule: Rule, value: float) -> tuple[Cell]:
+    """Rounded as the column's own cells are."""
+    decimals = rows.layout.schema.columns[rule.target].decimals
+    return (rows.shown(rule.target, (round(value, decimals) or value) if decimals >= 0 else value),)
+
+
+def _key(layout: Layout, column: int) -> KeyColumn:
+    return layout.keys[column - layout.first_key]
+
+
+def _name(layout: Layout, column: int) -> str:
+    return layout.input_names[layout.sources[column]] if column >= 0 else ""
+
+
+def _cell(rows: Rows, row: int, column: int) -> Cell:
+    return rows.typed(row, _name(rows.layout, column)) if column >= rows.layout.first_key else rows.cell(row, column)
+
+
+def _has_text(layout: Layout, column: int, value: float) -> bool:
+    """A key is only ever a hash, and so is a category once the model has been saved."""
+    kind = layout.kinds[column]
+    return kind != "key" and (kind != "category" or layout.schema.columns[column].name_of(value) is not None)
+
+
+def _usual_shape(rule: Match, layout: Layout) -> str:
+    key = _key(layout, rule.target)
+    mask = key.usual_masks.get(rule.usual.item(0))
+    return "one other shape" if mask is None else in_words(mask, key.level)
+
+
+def _adjusted(rule: Peers, layout: Layout, centre: float) -> str:
+    if rule.is_ratio:
+        return _times(rule.steps, layout, math.exp(min(centre, 700)))
+    return _written(rule.steps, layout) + (f" {'+' if centre > 0 else '-'} {_figure(abs(centre))}" if centre else "")
+
+
+def _times(steps: Sequence[Step], layout: Layout, rate: float) -> str:
+    if rate == 1:
+        return _written(steps, layout)
+    return f"{_written(steps, layout, sums_bracketed=True)} x {_figure(rate)}"
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
+
+
+def _written(steps: Sequence[Step], layout: Layout, sums_bracketed: bool = False, bracketed: bool = False) -> str:
+    """Such as "qty x price x (1 - discount / 100) + fee"."""
+    text, is_sum = _name(layout, steps[0].column), False
+    for step in steps[1:]:
+        name, sign = _name(layout, step.column), "+" if step.factor > 0 else "-"
+        if step.operation == ADD:
+            text, is_sum = f"{text} {sign} {name}", True
+        else:
+            term = name if abs(step.factor) == 1 else f"{name} / 100"
+            term = f"(1 {sign} {term})" if step.offset else term
+            text, is_sum = (
+                f"{f'({text})' if is_sum else text} {'x' if step.operation == MULTIPLY else '/'} {term}",
+                False,
+            )
+    return f"({text})" if (sums_bracketed and is_sum) or (bracketed and len(steps) > 1) else text
