@@ -148,7 +148,7 @@ def test_a_cell_too_large_for_distances_is_named(method):
 
 def test_a_lone_column_is_not_compared_with_other_columns():
     result = oddrow.scan({"cost": [5, 6, 5.5, 7, 900]}, method="forest")
-    assert result["reason"][-1] == "cost 900.0 has few values near it"
+    assert result["reason"][-1].startswith("cost 900.0 has few values near it; it is usually ")
 
 
 @pytest.mark.parametrize("as_text", [False, True])

@@ -5,7 +5,7 @@ group's nearest member: much like a mean distance to its nearest few, but it nee
 The closest group is left out, so a row gains nothing from being a reference itself.
 
 Rows arrive in *tiles*, a float32 array of shape (tiles, features, ``TILE_ROWS``), and each takes one vector lane. Only
-the leading features are measured. They go through a linear map, whose result is counted in steps so fine that the
+a run of the features is measured. They go through a linear map, whose result is counted in steps so fine that the
 references' bounding box is at most 65,535 steps across, all sides added up. Inside the box, distances are then exact in
 16-bit lanes. A row outside it is moved to its surface, which takes the same amount off its distance to every reference.
 """
@@ -40,6 +40,7 @@ class References:
     corner: np.ndarray  # (features,)
     points: np.ndarray  # (groups, members, features), uint16
     step: float
+    first: int = 0  # the feature that the run starts with
 
     @property
     def n_features(self) -> int:
@@ -53,7 +54,7 @@ class References:
         """The same written plainly in the Array API namespace ``xp``, from a matrix of (rows, features)."""
         arrays = self.weights, self.onto.T, self.back, self.corner, self.points.max(axis=(0, 1))
         weights, onto, back, corner, sides = (xp.asarray(array.astype(np.float64)) for array in arrays)
-        measured = features[:, : self.n_features]
+        measured = features[:, self.first : self.first + self.n_features]
         places = measured * weights - measured @ onto @ back - corner
         clipped = xp.minimum(xp.maximum(places, 0.0), sides)
         inside = xp.expand_dims(xp.floor(clipped + 0.5), axis=1)
@@ -72,13 +73,18 @@ class References:
         _add_gaps(read_only(self.points), places, nearest, gaps)
         return gaps * (self.step / max(1, len(self.points) - 1))
 
+    def rows(self) -> np.ndarray:
+        """The references' features, to within a step. Only a map without axes can be undone so simply."""
+        steps = self.points.reshape(self.points.shape[0] * self.points.shape[1], -1) + self.corner.astype(np.float64)
+        return np.divide(steps, self.weights, out=np.zeros_like(steps), where=np.abs(steps) > 0.5)
+
     def _measure(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distances, the rows' places, and each group's nearest member followed by the closest group."""
         distances = np.empty((len(tiles), TILE_ROWS))
         places = np.empty((len(tiles), self.n_features, TILE_ROWS), np.float32)
         nearest = np.empty((len(tiles), len(self.points) + 1, TILE_ROWS), np.uint16)
         inside = v.aligned_empty(self.n_features * TILE_ROWS, np.uint16)
-        _measure_tiles(tiles, *self._kernel_arrays, inside, places, nearest, distances)
+        _measure_tiles(tiles, self.first, *self._kernel_arrays, inside, places, nearest, distances)
         return distances, places, nearest
 
     @cached_property
@@ -101,20 +107,29 @@ class References:
             and self.points.dtype == np.uint16
             and 0 < self.points.shape[0] * self.points.shape[1] <= _MOST_STEPS
             and self.points.shape[1] % _AT_ONCE == 0
+            and self.first >= 0
             and 0 < self.step < np.inf
         ):
             raise OddrowError("the reference rows are malformed")
 
 
 def build_references(
-    rows: np.ndarray, n_groups: int, weights: np.ndarray, axes: np.ndarray | None = None, shrink: Any = 0.0
+    rows: np.ndarray,
+    n_groups: int,
+    weights: np.ndarray,
+    axes: np.ndarray | None = None,
+    shrink: Any = 0.0,
+    *,
+    stress: Any = 1.0,
+    first: int = 0,
 ) -> References:
     """Deal ``rows`` into groups, to be compared after their features are multiplied by ``weights``.
 
-    The weighted rows then lose the share ``shrink`` of their extent along each of the orthonormal ``axes``.
+    The weighted rows then lose the share ``shrink`` of their extent along each of the orthonormal ``axes``. Last,
+    each feature is multiplied by its ``stress``, which the shrinking would have undone.
     """
     axes = np.empty((0, len(weights))) if axes is None else axes
-    onto, back = axes * weights, (axes.T * shrink).T
+    onto, back, weights = axes * weights, (axes.T * shrink).T * stress, weights * stress
     places = rows * weights - rows @ onto.T @ back
     corner = places.min(axis=0)
     # Rounding may add half a step to each side of the box.
@@ -125,7 +140,7 @@ def build_references(
     weights, onto, back, corner = (
         part.astype(np.float32) for part in (weights / step, onto, back / step, corner / step)
     )
-    return References(weights, onto, back, corner, points, step)
+    return References(weights, onto, back, corner, points, step, first)
 
 
 def by_row(tiles: np.ndarray) -> np.ndarray:
@@ -148,6 +163,7 @@ def _add_gaps(points: np.ndarray, places: np.ndarray, nearest: np.ndarray, gaps:
 @kernel
 def _measure_tiles(
     tiles: np.ndarray,
+    first: int,
     weights: np.ndarray,
     onto: np.ndarray,
     back: np.ndarray,
@@ -162,7 +178,7 @@ def _measure_tiles(
 ) -> None:
     n_groups = len(doubled)
     for tile in range(len(tiles)):
-        _place(tiles[tile], weights, onto, back, corner, places[tile])
+        _place(tiles[tile, first:], weights, onto, back, corner, places[tile])
         row_sums, outside = _move_inside(places[tile], sides, inside)
         total, closest = v.splat(np.float32(0), TILE_ROWS), v.splat(np.uint16(_MOST_STEPS), TILE_ROWS)
         closest_group = v.splat(np.uint16(0), TILE_ROWS)

@@ -38,7 +38,7 @@ class Rows:
     def typed(self, row: int, name: str) -> Cell:
         """A cell of any column of the table, as it came."""
         for cells in self._typed.get(name_key(name), ()):
-            if (cell := cells[row]) is not None and cell == cell:
+            if (cell := cells[int(row)]) is not None and cell == cell:
                 whole = isinstance(cell, float) and cell.is_integer()
                 if text := masked(" ".join(str(int(cell) if whole else cell).split())):
                     return Cell(name, text, text)
@@ -49,8 +49,9 @@ class Rows:
         index = self.layout.sources.item(index)
         column, value = self.layout.schema.columns[index], self.values.item(row, index)
         is_word = column.is_worded and (value < 0 or (value >= 0 and column.role == "category"))
-        if is_word and (cell := self.typed(row, column.name)).value is not None:
-            return cell
+        is_known_unit = column.source and column.name_of(value)
+        if is_word and not is_known_unit and (cell := self.typed(row, column.input)).value is not None:
+            return cell._replace(column=column.name)
         return self.shown(index, value)
 
     def shown(self, index: int, value: float) -> Cell:
@@ -91,9 +92,11 @@ class Rows:
             return Reason("rare", cells, facts={"rows": counts.item(int(code)), "of": schema.n_rows})
         return Reason("new", cells)
 
-    def emptiness(self, row: int, index: int) -> Reason:
-        """A cell that is oddly empty, or oddly filled."""
-        return Reason("empty" if math.isnan(self.values.item(row, index)) else "filled", (self.cell(row, index),))
+    def emptiness(self, row: int, index: int, share: float | None = None) -> Reason:
+        """A cell that is oddly empty, or oddly filled. ``share`` is of the rows that are like it in that."""
+        is_empty, empty = math.isnan(self.values.item(row, index)), self.profile.empty.item(index)
+        share = (empty if is_empty else 1 - empty) if share is None else share
+        return Reason("empty" if is_empty else "filled", (self.cell(row, index),), facts={"share": share})
 
     def unreadable(self, row: int, index: int) -> Reason:
         """A cell that is no number or time, in a column of those."""
@@ -102,7 +105,10 @@ class Rows:
 
     def in_combination(self, row: int, index: int) -> Reason:
         """A cell that is ordinary by itself."""
-        return Reason("combination" if self.values.shape[1] > 1 else "isolated", (self.cell(row, index),))
+        source = self.layout.sources.item(index)
+        is_number = self.layout.schema.columns[source].role == "number"
+        usual = tuple(self.shown(source, end) for end in self.profile.usual(source)) if is_number else ()
+        return Reason("combination" if self.values.shape[1] > 1 else "isolated", (self.cell(row, index),), (), usual)
 
     def is_history(self, index: int) -> bool:
         return index >= len(self.layout.schema.columns)
@@ -112,8 +118,14 @@ class Rows:
         assert self.layout.history
         plan, value = self.layout.history.plan, self.values.item(row, index)
         kind, facts = _history_facts(plan.measures[index - len(self.layout.schema.columns)], value)
-        # The entity goes unnamed: it is private, and the row shows it.
-        return Reason(kind, (self.cell(row, index),), (Cell(plan.entity, "the same", "the same"),), facts=facts)
+        source, usual = self.layout.sources.item(index), None
+        if kind in ("ratio", "difference"):
+            own = self.values.item(row, source)
+            usual = own * math.exp(min(-value, _LARGEST_EXPONENT)) if kind == "ratio" else own - value
+        peers = (Cell(plan.entity, "the same", "the same"),)  # the entity is private, and the row shows it
+        return Reason(
+            kind, (self.cell(row, index),), peers, () if usual is None else (self.shown(source, usual),), facts
+        )
 
     @cached_property
     def _shown(self) -> dict[tuple[int, float], Cell]:

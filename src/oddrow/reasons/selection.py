@@ -57,8 +57,12 @@ def _condensed(candidates: Iterable[Reason]) -> tuple[Reason, ...]:
             break
     if leads_alone or not kept:
         return tuple(kept.values())
-    together = tuple(reason.cells[0] for reason in kept.values() if reason.kind == "combination")
-    return Reason("combination", together), *(reason for reason in kept.values() if reason.kind != "combination")
+    together = [reason for reason in kept.values() if reason.kind == "combination"]
+    cells = tuple(reason.cells[0] for reason in together)
+    usual = tuple(end for reason in together for end in reason.usual)
+    return Reason("combination", cells, (), usual), *(
+        reason for reason in kept.values() if reason.kind != "combination"
+    )
 
 
 def _subject(reason: Reason) -> object:

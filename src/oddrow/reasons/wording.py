@@ -38,7 +38,27 @@ def _entity(reason: Reason) -> str:
 def _difference(reason: Reason) -> str:
     change = reason.facts["difference"]
     side = "above" if change > 0 else "below"
-    return f"{_named(reason)} is {_rounded(abs(change))} {side} the usual for {_entity(reason)}"
+    return f"{_named(reason)} is {_rounded(abs(change))} {side} the usual for {_entity(reason)}{_so_far(reason)}"
+
+
+def _so_far(reason: Reason) -> str:
+    return f" (its earlier rows average {usual(reason)})" if reason.usual else ""
+
+
+def _share(reason: Reason, rows: str = "rows") -> str:
+    """Such as " (0.3% of rows)"."""
+    if (share := reason.facts.get("share")) is None:
+        return ""
+    return f" ({_rounded(100 * share)}% of {rows})" if share else f" (none of the {rows} sampled in training)"
+
+
+def _combination(reason: Reason) -> str:
+    if reason.peers:
+        return f"{_named(reason)}; {where(reason.peers)}, {reason.cells[0].column} is usually {usual(reason)}"
+    ends = zip(reason.usual[::2], reason.usual[1::2], strict=True)
+    ranges = {low.column: f" (usually {span(low.text, high.text)})" for low, high in ends}
+    named = " with ".join([f"{cell.column} {cell.text}{ranges.get(cell.column, '')}" for cell in reason.cells])
+    return f"{named} is a rare combination" if len(reason.cells) > 1 else f"{named} is rare in rows otherwise like this"
 
 
 def _rounded(number: float) -> str:
@@ -49,20 +69,22 @@ PHRASES: dict[str, Callable[[Reason], str]] = {
     "unreadable": lambda r: f"{r.cells[0].column} '{r.cells[0].text}' cannot be read as a {r.facts['role']}",
     "out_of_range": _out_of_range,
     "rare": lambda r: f"{_named(r)} is rare ({r.facts['rows']:,} of {r.facts['of']:,} rows)",
-    "rare_pair": lambda r: f"{_named(r)} is rare {where(r.peers)}".rstrip(),
+    "rare_pair": lambda r: (
+        f"{_named(r)} is rare {where(r.peers)}".rstrip() + _share(r, "such rows" if r.peers else "rows")
+    ),
     "new": lambda r: f"{_named(r)} is new: it was not seen in training",
-    "empty": lambda r: f"{r.cells[0].column} is empty; it is usually filled",
-    "filled": lambda r: f"{_named(r)}; it is usually empty",
-    "hour": lambda r: f"{_named(r)} is at an hour with few rows",
-    "weekday": lambda r: f"{_named(r)} is on a {r.facts['weekday']}, a day with few rows",
+    "empty": lambda r: f"{r.cells[0].column} is empty{_share(r)}; it is usually filled",
+    "filled": lambda r: f"{_named(r)} is filled in{_share(r)}; it is usually empty",
+    "hour": lambda r: f"{_named(r)} is at an hour with few rows{_share(r)}",
+    "weekday": lambda r: f"{_named(r)} is on a {r.facts['weekday']}, a day with few rows{_share(r)}",
     "time": lambda r: f"{_named(r)} stands out by its {r.facts['part']}",
-    "combination": lambda r: f"{_named(r)} is unusual beside the row's other values",
-    "isolated": lambda r: f"{_named(r)} has few values near it",
+    "combination": _combination,
+    "isolated": lambda r: f"{_named(r)} has few values near it" + (f"; it is usually {usual(r)}" if r.usual else ""),
     # Against the entity's earlier rows.
     "no_history": lambda r: f"too few earlier rows for {_entity(r)}",
     "gap": lambda r: f"{duration(r.facts['seconds'])} after the previous row for {_entity(r)}",
     "burst": lambda r: f"{counted(r.facts['rows'], 'earlier row')} for {_entity(r)} within the {r.facts['window']}",
-    "ratio": lambda r: f"{_named(r)} is {_rounded(r.facts['ratio'])} times the usual for {_entity(r)}",
+    "ratio": lambda r: f"{_named(r)} is {_rounded(r.facts['ratio'])} times the usual for {_entity(r)}{_so_far(r)}",
     "difference": _difference,
     "first": lambda r: f"{_named(r)} is {'new' if r.facts['is_new'] else 'no surprise'} for {_entity(r)}",
 }

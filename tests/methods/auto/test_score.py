@@ -68,11 +68,11 @@ def test_a_score_has_the_same_bits_in_any_batch_layout_or_thread_count():
     assert (fitted_scores(values) == alone).all()
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(1e-200, 0), (1e200, 0), (1, 1.7e9), (-3, 5)])
-def test_units_and_origin_do_not_matter(factor, shift):
+@pytest.mark.parametrize("factor", [1e-200, 1e200, -3])
+def test_units_and_sign_do_not_matter(factor):
     values = mixed_values()
     moved = values.copy()
-    moved[:, :2] = moved[:, :2] * factor + shift
+    moved[:, :2] *= factor
     np.testing.assert_allclose(fitted_scores(moved), fitted_scores(values), atol=2e-3)
 
 

@@ -70,11 +70,13 @@ def _as_components(auto: dict[str, Any]) -> dict[str, Any]:
 
     cells = {"floors": parts["cell_floors"], "slopes": parts["cell_slopes"], "empty_surprise": 3.0}
     cells |= {"empties": parts["empties"], "usual_empties": parts["usual_empties"]}
+    cells["facts"] = np.arange(len(parts["cell_floors"]), dtype=np.int64)
+    constants = {"limits": auto["guard_limits"], "weights": np.ones_like(auto["guard_limits"])}
     components = [
         distance(0, parts["core"]),
         distance(1, parts["neighbours"]),
         component("auto-cells/1", 2, len(parts["cell_floors"]), 0.0, **cells),
-        _node("auto-constants/1", limits=auto["guard_limits"], jump=threshold, decides=True),
+        _node("auto-constants/1", **constants, jump=threshold, decides=True),
     ]
     return _node("auto/1", features=_from_format_1(auto["features"]), components=components, lead_weight=0.8)
 

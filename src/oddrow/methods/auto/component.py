@@ -1,7 +1,7 @@
 """What a component of the default method is, and what it is given."""
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -32,14 +32,15 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """What components are fitted to. Features that distances measure come first, and those that never moved last."""
+    """What components are fitted to: rows in a random order, whose features that never moved come last."""
 
     rows: Block
-    kinds: Sequence[str]  # of the columns
-    ranges: np.ndarray  # of the features that moved
-    n_measured: int
+    sizes: np.ndarray  # for each feature that moved, its distances from 0 in ascending order
+    ranges: np.ndarray  # and how far it moved
+    plain: slice  # the features that have the table's numbers as they stand
+    among_peers: slice  # those that have them among their peers; the two overlap where that is the same thing
+    weights: np.ndarray  # how much the user wants each feature to count
     threshold: float
-    random: np.random.Generator
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +79,10 @@ class Component(abc.ABC):
     def scaled(self, xp: Any, measured: Any) -> Any:
         """The score for a measure."""
         return (measured - self.centre) / self.spread
+
+    def examples(self, features: Features) -> dict[int, np.ndarray]:
+        """Some training rows' numbers by column, if it keeps any, for reasons to quote."""
+        return {}
 
     def calibrated(self, measured: np.ndarray, typical: Block) -> Self:
         """The component on the common scale, given its measures of the sample, and a few rows drawn from that."""

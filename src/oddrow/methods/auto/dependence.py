@@ -1,25 +1,36 @@
 """Finds the category column, if any, that best explains a number or another category."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto.features import slots
+FEWEST_LEVEL_ROWS = 8  # fewer have no 10th and 90th percentiles to set a scale
 
-FEWEST_LEVEL_ROWS = 8
-
-_MOST_PARENTS = 32
-_LEAST_LEVEL_SHARE = 0.0015  # a smaller category may hold nothing but anomalies, so it sets no standard of its own
-_MOST_PAIRED_LEVELS = 64  # codes run from the commonest category to the rarest
-_LEAST_EXPLAINED = 0.02
+_MOST_PARENTS = 32  # every pair of them is tried
+_LEAST_LEVEL_SHARE = 0.0015  # bounds the categories that get a scale; the rules see to smaller groups
+_MOST_PAIRED_LEVELS = 64  # bounds a cross-table; codes run from the commonest category to the rarest
+_LEAST_EXPLAINED = 0.02  # of the variance: less would narrow a scale by under 1%
 
 
-class Parent(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Parent:
     column: int
     levels: int
     slots: np.ndarray  # each row's category, or ``levels`` for a small one
+
+    @cached_property
+    def rows(self) -> list[np.ndarray]:
+        """The rows of each category."""
+        ends = np.cumsum(np.bincount(self.slots, minlength=self.levels + 1))
+        return np.split(np.argsort(self.slots.astype(np.uint16), kind="stable"), ends[:-1])[:-1]
+
+
+def slots(codes: np.ndarray, levels: int) -> np.ndarray:
+    """Category codes as indexes, with ``levels`` for an empty cell and for any code outside the first ``levels``."""
+    return np.where((codes >= 0) & (codes < levels) & (codes == np.floor(codes)), codes, levels).astype(np.intp)
 
 
 def possible_parents(sample: np.ndarray, categories: dict[int, int]) -> list[Parent]:
@@ -36,10 +47,12 @@ def possible_parents(sample: np.ndarray, categories: dict[int, int]) -> list[Par
     return parents[:_MOST_PARENTS]
 
 
-def parent_of_number(cells: np.ndarray, filled: np.ndarray, parents: list[Parent]) -> Parent | None:
+def parent_of_number(cells: np.ndarray, parents: list[Parent]) -> Parent | None:
     """The parent that explains the largest share of the variance of a column's filled cells."""
+    cells = cells[filled := cells == cells]
     centred = cells - cells.mean()
-    variance = np.square(centred).mean()
+    if not (variance := np.square(centred).mean()):
+        return None
 
     def explained(parent: Parent) -> float:
         codes = parent.slots if len(cells) == len(filled) else parent.slots[filled]

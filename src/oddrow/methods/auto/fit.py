@@ -12,11 +12,13 @@ from oddrow.methods.auto.component import Block, Component, Sample, in_blocks
 from oddrow.methods.auto.components.cells import fit_odd_cells
 from oddrow.methods.auto.components.constants import fit_constants
 from oddrow.methods.auto.components.distance import fit_distances
-from oddrow.methods.auto.features import DATE, NUMBER, Spec
 from oddrow.methods.auto.model import AutoModel
 from oddrow.methods.auto.steering import Names, Steering, read_steering
-from oddrow.methods.auto.usual import FEW_COLUMNS, fit_features
+from oddrow.methods.auto.tiles import AMOUNT, DATE, Spec
+from oddrow.methods.auto.usual import fit_features
 from oddrow.methods.model import STANDS_CLEAR, Fit
+from oddrow.neighbors.reference import TILE_ROWS
+from oddrow.runtime.arrays import sort_rows
 
 # Each gives the components of its kind that suit a table, which may be none.
 COMPONENTS: tuple[Callable[[Sample], Sequence[Component]], ...] = (fit_distances, fit_odd_cells, fit_constants)
@@ -25,9 +27,8 @@ COMPONENTS: tuple[Callable[[Sample], Sequence[Component]], ...] = (fit_distances
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 22
 _THRESHOLD = 4.5  # pure noise passes it in under one row of 200
 _TYPICAL_ROWS = 256  # their mean is within a tenth of a standard deviation of the sample's
-_MOST_SETTINGS, _USUAL_SETTING_SHARE = 5, 0.9
 
-_MEASURED, _CELL_ONLY, _CONSTANT = range(3)
+_PLAIN, _BOTH, _AMONG_PEERS, _CELL_ONLY, _CONSTANT = range(5)
 
 
 def fit_default_method(
@@ -56,7 +57,7 @@ def fit_auto(
         raise OddrowError("there is nothing to fit: the table has no rows or no usable column")
     values = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.n_columns, _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)))
     values[np.isinf(values)] = np.nan
-    sample = _described(values, kinds, counts, np.random.default_rng(rows.seed))
+    sample = _described(values, kinds, counts, steering or Steering.neutral(rows.n_columns))
     features, components = sample.rows.features, tuple(one for fit in COMPONENTS for one in fit(sample))
     model = AutoModel(features, components, 1 - sum(component.weight for component in components))
     measured = np.empty((len(components), len(values)))
@@ -70,40 +71,31 @@ def fit_auto(
     return Fit(model, sample.threshold, STANDS_CLEAR, scores=rows.in_table_order(model.combined(np, list(measured))))
 
 
-def _described(
-    rows: np.ndarray, kinds: Sequence[str], counts: Mapping[int, np.ndarray], random: np.random.Generator
-) -> Sample:
+def _described(rows: np.ndarray, kinds: Sequence[str], counts: Mapping[int, np.ndarray], steering: Steering) -> Sample:
     """The sampled ``rows`` with their features, which are put in the order of their uses."""
-    features = fit_features(rows, kinds, counts)
+    features = fit_features(rows, kinds, counts, steering)
     tiles = features.tiles(rows)
     ranges = (tiles.max(axis=0).max(axis=1) - tiles.min(axis=0).min(axis=1)).astype(np.float64)
-    uses = _uses(features.fields(), _with_settings(rows, kinds), ranges)
+    uses = _uses(features.fields(), kinds, ranges)
     order = np.argsort(uses, kind="stable")
-    n_measured, n_varied = np.searchsorted(uses[order], [_CELL_ONLY, _CONSTANT]).tolist()
+    _, both, peers, cell_only, constant = np.searchsorted(uses[order], range(_CONSTANT + 1)).tolist()
     block = Block(rows, replace(features, specs=features.specs[order]), tiles.take(order, axis=1))
-    threshold = _THRESHOLD * (1 + 2 / len(rows) ** 0.5)  # few rows give an uncertain scale
-    return Sample(block, kinds, ranges[order[:n_varied]], n_measured, threshold, random)
-
-
-def _with_settings(sample: np.ndarray, kinds: Sequence[str]) -> Sequence[str]:
-    """Marks the numbers that are one of a few settings, nearly always the same one, such as an insurance excess.
-
-    Like yes/no columns, a few of them mark honest groups, while many describe a row together.
-    """
-
-    def is_setting(cells: np.ndarray) -> bool:
-        counts = np.unique(cells[cells == cells], return_counts=True)[1]
-        return 1 < len(counts) <= _MOST_SETTINGS and counts.max() >= _USUAL_SETTING_SHARE * counts.sum()
-
-    first = np.sort(sample[:64], axis=0)
-    with_few = np.flatnonzero((first[1:] > first[:-1]).sum(axis=0) < _MOST_SETTINGS)  # spares most columns a sort
-    found = [column for column in with_few.tolist() if kinds[column] == "number" and is_setting(sample[:, column])]
-    if len(found) > FEW_COLUMNS:
-        return kinds
-    return ["setting" if column in found else kind for column, kind in enumerate(kinds)]
+    sizes = np.abs(block.tiles[:, :constant].transpose(1, 0, 2), order="C").reshape(constant, len(tiles) * TILE_ROWS)
+    return Sample(
+        block,
+        sizes=sort_rows(sizes[:, : len(rows)]),
+        ranges=ranges[order[:constant]],
+        plain=slice(0, peers),
+        among_peers=slice(both, cell_only),
+        weights=steering.weights[block.features.columns],
+        threshold=_THRESHOLD * (1 + 2 / len(rows) ** 0.5),  # few rows give an uncertain scale
+    )
 
 
 def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray) -> np.ndarray:
     # Distances would put every row of a small but honest group, such as the purchases abroad, above the real oddities.
-    is_measured = (specs.kind == NUMBER) & np.isin(kinds, ("number", "boolean"))[specs.column]
-    return np.select([(ranges == 0) | (specs.kind == DATE), is_measured], [_CONSTANT, _MEASURED], _CELL_ONLY)
+    is_number = specs.is_scaled & np.isin(kinds, ("number", "boolean"))[specs.column]
+    among_peers = (specs.kind == AMOUNT) | (specs.parent >= 0)
+    has_twin = np.isin(specs.column, specs.column[is_number & among_peers & (ranges > 0)])
+    cases = [(ranges == 0) | (specs.kind == DATE), ~is_number, among_peers, has_twin]
+    return np.select(cases, [_CONSTANT, _CELL_ONLY, _AMONG_PEERS, _PLAIN], _BOTH)

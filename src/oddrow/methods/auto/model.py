@@ -11,6 +11,7 @@ from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Component, in_blocks
 from oddrow.methods.auto.features import Features
 from oddrow.methods.model import Model
+from oddrow.reasons.examples import Examples
 from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows, Usual
 from oddrow.reasons.selection import select_reasons, summed_by
@@ -73,10 +74,12 @@ class AutoModel(Model):
             _, component, term = max(self._terms_by_column[column], key=lambda one: terms.item(row, one[0]))
             return component.reason(rows, block, row, term)
 
-        return select_reasons(summed_by(self._term_columns, terms, self.n_columns), rows.layout.sources, reason)
+        top, reasons = select_reasons(summed_by(self._term_columns, terms, self.n_columns), rows.layout.sources, reason)
+        return top, [tuple(self._examples.specific(rows, row, one) for one in own) for row, own in enumerate(reasons)]
 
     def usual(self, rows: Rows, row: int, index: int) -> Usual:
-        return self.features.usual_range(index, rows.values, row)
+        spec = self.features.listed[self.features.scaled_by_column[index][-1]]
+        return self.features.usual_range(spec, rows.values, row)
 
     def check(self) -> None:
         if not (
@@ -109,6 +112,10 @@ class AutoModel(Model):
             slope = np.divide(scores[place], offset, out=np.full(len(own), 1 / component.spread), where=offset != 0)
             terms.append(component.terms(block) * (share * slope)[:, None])
         return np.hstack(terms)
+
+    @cached_property
+    def _examples(self) -> Examples:
+        return Examples(next(filter(None, (component.examples(self.features) for component in self.components)), {}))
 
     @cached_property
     def _term_columns(self) -> np.ndarray:

@@ -1,13 +1,16 @@
 """Features that never moved in training. One that passes its limit flags the row by itself."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from oddrow.methods.auto.component import Block, Component, Sample, are_vectors
 from oddrow.methods.auto.feature_terms import feature_reason
-from oddrow.methods.auto.features import DATE, LEVEL, Features, excess
+from oddrow.methods.auto.features import Features
+from oddrow.methods.auto.tiles import ABOVE, BELOW, CENTRE, DATE, NUMBER, Spec, excess
+from oddrow.methods.rounding import float32_error
 from oddrow.neighbors.reference import by_row
 from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows
@@ -21,6 +24,7 @@ class Constants(Component):
 
     limits: np.ndarray
     jump: float  # what passing a limit adds, beside the feature's own size
+    weights: np.ndarray  # and how many times that counts
 
     def measure(self, block: Block) -> np.ndarray:
         passed = self._passed(block)
@@ -38,25 +42,42 @@ class Constants(Component):
 
     def reference(self, xp: Any, values: Any, features: Any) -> Any:
         sizes = xp.abs(features[:, features.shape[1] - len(self.limits) :])
-        return xp.sum(xp.where(sizes > xp.asarray(self.limits, dtype=xp.float64), sizes + self.jump, 0.0), axis=1)
+        limits, weights = (xp.asarray(array, dtype=xp.float64) for array in (self.limits, self.weights))
+        return xp.sum(xp.where(sizes > limits, (sizes + self.jump) * weights, 0.0), axis=1)
 
     def calibrated(self, measured: np.ndarray, typical: Block) -> Self:
         return self
 
     def fits(self, features: Features) -> bool:
-        is_whole = are_vectors(self.limits.size, np.float32, self.limits) and bool(np.isfinite(self.jump))
+        is_whole = are_vectors(self.limits.size, np.float32, self.limits, self.weights) and bool(np.isfinite(self.jump))
         return is_whole and self.limits.size <= len(features)
 
     def _passed(self, block: Block) -> np.ndarray | None:
         """What each feature adds, as tiles, or None where all are within their limits."""
         first = len(block.features) - len(self.limits)
-        beyond, sums = excess(block.tiles, first, self.limits, np.ones_like(self.limits))
-        return (beyond > 0) * (np.abs(block.tiles[:, first:], dtype=np.float64) + self.jump) if sums.any() else None
+        beyond, sums = excess(block.tiles, first, *self._kernel_arrays)
+        if not sums.any():
+            return None
+        return (beyond > 0) * (np.abs(block.tiles[:, first:], dtype=np.float64) + self.jump) * self.weights[:, None]
+
+    @cached_property
+    def _kernel_arrays(self) -> tuple[np.ndarray, ...]:
+        return np.array(self.limits), np.ones_like(self.limits), np.arange(len(self.limits))
 
 
 def fit_constants(sample: Sample) -> list[Constants]:
-    specs = sample.rows.features.fields(slice(len(sample.ranges), None))
-    # A date must be 14 years away, or 14 times the period that most training rows cover.
-    # A new category is no surprise where all were seen once, nor a new pair of categories that are both rare.
-    limits = np.select([specs.kind == DATE, specs.kind < LEVEL, specs.parent >= 0], [6, 0, 3], 1).astype(np.float32)
-    return [Constants(limits=limits, jump=sample.threshold, decides=True)] if len(limits) else []
+    features, first = sample.rows.features, len(sample.ranges)
+    limits = np.array([_limit(features, spec) for spec in features.listed[first:]], np.float32)
+    weights = sample.weights[first:].astype(np.float32)
+    return [Constants(limits=limits, jump=sample.threshold, weights=weights, decides=True)] if len(limits) else []
+
+
+def _limit(features: Features, spec: Spec) -> float:
+    if spec.kind == DATE:
+        return 6  # 14 years away, or 14 times the period that most training rows cover
+    if not spec.is_scaled:  # a new category is no surprise where all were seen once, nor a new pair of rare ones
+        return 1 if spec.parent < 0 else 3
+    if spec.parent >= 0 or spec.kind != NUMBER:  # each category has one price
+        return 1e-4  # more than a float32's rounding
+    block = features.blocks(spec)[0]
+    return 2 * float32_error(block[CENTRE]) * max(block[ABOVE], block[BELOW])

@@ -1,4 +1,8 @@
-"""How far a row's numbers lie from the *core* of the data, and from their *neighbours* with correlations taken out."""
+"""How far a row's numbers lie from the *bulk* of the rows, and from their *neighbours*.
+
+The bulk takes numbers as they stand and looks widely, so that a repeated oddity stays odd. The neighbours take them
+among their peers, with correlations taken out, and look closely.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,19 +12,22 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Sample, in_blocks
+from oddrow.methods.auto.dependence import FEWEST_LEVEL_ROWS
 from oddrow.methods.auto.feature_terms import FeatureComponent
-from oddrow.methods.auto.usual import FEW_ROWS
+from oddrow.methods.auto.features import Features
+from oddrow.methods.auto.tiles import NUMBER
 from oddrow.neighbors.reference import TILE_ROWS, References, build_references
 from oddrow.runtime.threads import one_blas_thread
 
-_REFERENCES, _GROUPS = 512, 16  # a row's distance is then about that of its nearest thirtieth of the rows
-_SCOUTS, _SCOUT_GROUPS = 256, 32  # a first, coarser look: a cluster of under an eighth of the rows seems far
-_CORE_SHARE, _NEIGHBOUR_SHARE = 0.65, 0.9  # of the sample, after the rows farthest from the scouts are left out
+_BULK = 64, 4  # groups and their members: a cluster needs a quarter of the rows to be near in most groups
+_NEIGHBOURS = 16, 32  # a row's distance is then about that of its nearest thirtieth of the rows
+_ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
 _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost of whitening a wide table
-_LEAST_VARIANCE, _OVERFIT_MARGIN = 0.05, 3.0
-_TYPICAL_RANGE, _RANGE_LIMITS = 5.0, (2.0, 20.0)  # a normal column spans about 5 once tamed
-_WEIGHT = 0.1  # enough to order rows whose odd cells tie
+_LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
+_TYPICAL_RANGE = 5.0  # a normal column spans about 5 once tamed
+_BULK_WEIGHT, _NEIGHBOUR_WEIGHT = 0.25, 0.15  # the mean of the two ranks better than either
 _LEAST_SPREAD = 0.25  # where most rows are identical, a quarter of a standard deviation is still no oddity
+_BULK_KNEE = 3.0  # under the threshold, since the largest of any skewed amounts are far from the bulk
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,6 +36,10 @@ class Distance(FeatureComponent):
 
     references: References
     knee: float  # past this score it grows slowly: a whole group of distant rows must not bury one impossible cell
+
+    @property
+    def first(self) -> int:
+        return self.references.first
 
     def measure(self, block: Block) -> np.ndarray:
         return self.references.distances(block.tiles).ravel()[: len(block.values)]
@@ -44,6 +55,15 @@ class Distance(FeatureComponent):
         beyond = xp.maximum(plain - self.knee, 0.0)
         return plain + (xp.sqrt(xp.sqrt(1 + 4 * beyond)) - 1 - beyond)  # a fourth root, which starts at a slope of 1
 
+    def examples(self, features: Features) -> dict[int, np.ndarray]:
+        """The reference rows' cells by column, where the features can be turned back into them."""
+        specs = features.listed[self.first :][: self.references.n_features]
+        if len(self.references.onto) or any(spec.kind != NUMBER or spec.parent >= 0 for spec in specs):
+            return {}
+        return {
+            spec.column: features.cells_at(spec, own) for spec, own in zip(specs, self.references.rows().T, strict=True)
+        }
+
     def check(self) -> None:
         super().check()
         if self.usual_parts.size != self.references.n_features or not math.isfinite(self.knee):
@@ -51,32 +71,48 @@ class Distance(FeatureComponent):
 
 
 def fit_distances(sample: Sample) -> list[Distance]:
-    """The core and the neighbours. Odd rows are kept out of both, or a cluster of them would vouch for itself."""
-    tiles, n_rows, random = sample.rows.tiles, len(sample.rows.values), sample.random
-    # The wider a number's range, the more its distances come from a few wild but harmless rows, and the less it counts.
-    weights = np.sqrt(_TYPICAL_RANGE / sample.ranges[: sample.n_measured].clip(*_RANGE_LIMITS))
+    n_rows, weights = len(sample.rows.values), _weights(sample)
+    tiles = sample.rows.tiles[: _AXIS_ROWS // TILE_ROWS]
 
-    def rows(numbers: np.ndarray) -> np.ndarray:
-        return tiles[numbers // TILE_ROWS, : len(weights), numbers % TILE_ROWS].astype(np.float64)
-
-    def least_odd(share: float, count: int) -> np.ndarray:
-        shuffled = random.permutation(n_rows)
-        return rows(shuffled[oddness[shuffled] <= np.quantile(oddness, share, method="lower")][:count])
-
-    scouts = build_references(rows(random.permutation(n_rows)[:_SCOUTS]), _SCOUT_GROUPS, weights)
-    oddness = _distances(scouts, tiles)[:n_rows]
-    core = build_references(least_odd(_CORE_SHARE, _REFERENCES), _GROUPS, weights)
-    ordinary = least_odd(_NEIGHBOUR_SHARE, np.clip(_AXIS_CELLS // max(1, len(weights)), _REFERENCES, _AXIS_ROWS))
-    with one_blas_thread():
-        neighbours = build_references(ordinary[:_REFERENCES], _GROUPS, weights, *_whitening(ordinary * weights))
-    # A few distances may agree by chance; the more features, the more they really vary.
-    least = max(_LEAST_SPREAD, len(weights) ** 0.5 / (n_rows - 2) if 2 < n_rows <= FEW_ROWS else 0)
-    return [
-        Distance(
-            references=one, knee=sample.threshold, usual_parts=np.zeros(len(weights)), spread=least, weight=_WEIGHT
+    def references(features: slice, rows: np.ndarray, shape: tuple[int, int], *whitening: Any) -> References:
+        chosen = _rows(tiles, features, rows[: math.prod(shape)])
+        return build_references(
+            chosen, shape[0], weights[features], *whitening, stress=sample.weights[features], first=features.start
         )
-        for one in (core, neighbours)
+
+    every, peers = np.arange(min(n_rows, _AXIS_ROWS)), sample.among_peers
+    bulk = references(sample.plain, every, _BULK)
+    # Odd rows are no neighbours, or a cluster of them would vouch for itself.
+    enough = max(_AXIS_CELLS // max(1, peers.stop - peers.start), 2 * math.prod(_NEIGHBOURS))
+    oddness = _distances(references(peers, every, _BULK), tiles[: enough // TILE_ROWS])[:n_rows]
+    ordinary = np.flatnonzero(oddness <= np.quantile(oddness, _ORDINARY_SHARE, method="lower"))
+    with one_blas_thread():
+        whitening = _whitening(_rows(tiles, peers, ordinary) * weights[peers])
+        neighbours = references(peers, ordinary, _NEIGHBOURS, *whitening)
+    # A few distances may agree by chance; the more features, the more they really vary.
+    least = max(_LEAST_SPREAD, bulk.n_features**0.5 / (n_rows - 2) if 2 < n_rows < FEWEST_LEVEL_ROWS else 0)
+    return [
+        Distance(references=one, knee=knee, usual_parts=np.zeros(one.n_features), spread=least, weight=weight)
+        for one, weight, knee in ((bulk, _BULK_WEIGHT, _BULK_KNEE), (neighbours, _NEIGHBOUR_WEIGHT, sample.threshold))
     ]
+
+
+def _weights(sample: Sample) -> np.ndarray:
+    """The wider a number's range, the more its distances come from a few wild but harmless rows, so the less it counts.
+
+    In a column that is mostly one value, the usual exception, such as a discount, must stay an ordinary distance.
+    """
+    weights = np.sqrt(_TYPICAL_RANGE / sample.ranges.clip(_TYPICAL_RANGE / 2.5, _TYPICAL_RANGE * 4))
+    n_rows = sample.sizes.shape[1]
+    ordinary = 3 * _LEAST_SPREAD * sample.plain.stop**0.5  # ordinary distances vary as the root of the features
+    for feature in np.flatnonzero(sample.sizes[: sample.among_peers.stop, n_rows * 85 // 100] == 0):
+        exceptions = sample.sizes[feature, sample.sizes[feature].searchsorted(0, "right") :]
+        weights[feature] = min(weights[feature], ordinary / exceptions[len(exceptions) * 9 // 10])
+    return weights
+
+
+def _rows(tiles: np.ndarray, features: slice, numbers: np.ndarray) -> np.ndarray:
+    return tiles[numbers // TILE_ROWS, features, numbers % TILE_ROWS].astype(np.float64)
 
 
 def _distances(references: References, tiles: np.ndarray) -> np.ndarray:
@@ -102,5 +138,5 @@ def _whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kept = min(_MOST_AXES, n_rows // 8, np.count_nonzero(squares > 1e-9 * squares[0]))
     axes = vectors[:, :kept] if is_tall else centred.T @ vectors[:, :kept] / np.sqrt(squares[:kept])
     # Without a floor, noise would be blown up; with few rows, fresh ones would all look odd beside the training rows.
-    floor = squares.sum() * (_LEAST_VARIANCE / n_features + _OVERFIT_MARGIN / n_rows)
+    floor = squares.sum() * (_LEAST_VARIANCE / n_features + 3 / n_rows)
     return axes.T, 1 - np.sqrt((squares[kept] + floor) / (squares[:kept] + floor))
