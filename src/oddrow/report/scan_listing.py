@@ -41,11 +41,16 @@ class ListedRows:
         self.cells = self.top.cells.to_dict()
         self.own = {
             name: name if name in self.cells else spellings.get(name_key(name), [name])[0]
-            for name in self.schema.file_order
+            for name, _, _ in self.schema.summary()
         }
+        for index, column in enumerate(self.schema.columns):
+            if column.source:  # an amount's currency, which is no column of the table
+                names = self.category_names(index)
+                self.cells[column.name] = pl.Series(map(names.get, self.top.values[:, index]), dtype=pl.String)
+                self.own[column.name] = column.name
         self.used = {self.own[column.name]: index for index, column in enumerate(self.schema.columns)}
         for name, index in self.used.items():
-            if self.schema.columns[index].merged:
+            if self.schema.columns[index].merged and name in self.top.cells:
                 parts = [self.cells.pop(other) for other in spellings[name_key(name)] if other != name]
                 whole = pl.coalesce(part.cast(pl.String).replace("", None) for part in (self.cells[name], *parts))
                 self.cells[name] = pl.select(whole).to_series()
@@ -79,10 +84,9 @@ class ListedRows:
         return Listing("row", columns, opened, findings.n_flagged, room.width, caveat)
 
     def category_names(self, index: int) -> dict[float, str]:
-        """A category's values as the listed rows spell them, since a saved model knows only their hashes."""
-        cells = _texts(self.cells[self.own[self.schema.columns[index].name]])
-        pairs = zip(self.top.values[::-1, index].tolist(), cells[::-1], strict=True)
-        return {code: cell.strip() for code, cell in pairs if code >= 0 and cell.strip()}
+        """A category's values by code. A saved model knows only their hashes, so the listed rows must spell them."""
+        column = self.schema.columns[index]
+        return {code: name for code, name in enumerate(column.names_in(self.cells[self.own[column.input]])) if name}
 
     @functools.cached_property
     def shown(self) -> list[str]:
@@ -117,7 +121,8 @@ class ListedRows:
             return plain._replace(labels=list(map(names.get, values.tolist(), plain.texts)))
         if column.role == "boolean":
             return plain
-        labels = _labels(column, values, list(plain.texts))
+        has_currencies = self.schema.inputs.count(column.name) > 1
+        labels = None if has_currencies else _labels(column, values, list(plain.texts))
         # People filter a percentage by the figure that they see.
         keys = np.round(100 * values, 10) if column.percent else values + float(column.offset)
         return plain._replace(keys=np.where(np.isinf(keys), np.nan, keys).tolist(), style=column.role, labels=labels)
