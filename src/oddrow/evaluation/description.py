@@ -10,6 +10,7 @@ from oddrow.text.plurals import counted
 
 _SIGNIFICANT = 1.96  # standard errors, for the same 95% as the intervals
 _WEAK_AUC = 0.6  # an anomaly outranks a normal row under three times in five
+_FEWEST_FOR_A_SHARE = 10
 
 
 class Standing(NamedTuple):
@@ -26,8 +27,8 @@ def against_chance(evaluation: Evaluation, counts: Confusion | None = None) -> S
     margin = _SIGNIFICANT * math.sqrt((counts.rows + 1) / (12 * counts.anomalies * counts.normal_rows))
     expected = counts.flagged * share
     flags_help = counts.true_positives > max(2 * expected, 1 + expected + _SIGNIFICANT * math.sqrt(expected))
-    evidence = f"A known anomaly outranks a normal row {auc:.1%} of the time, where guessing gives 50%."
-    if counts.flagged:
+    evidence = f"A known anomaly outranks a normal row {auc:.1%} of the time (ROC AUC); guessing gives 50%."
+    if counts.flagged >= _FEWEST_FOR_A_SHARE:
         evidence += (
             f" Of the flagged rows with a label, {percent(evaluation.confusion.precision)} are anomalies, against "
             f"{percent(share)} of all."

@@ -24,7 +24,7 @@ class ListColumn(NamedTuple):
     time        sorted by its keys; its labels must sort as text does, as ISO dates do
     index       a number that is searched only when nothing else matches, such as the row's
     score       a number that is never searched
-    tag         a word in a pill, such as a label
+    tag         a word in a pill, such as a label; red where its key is positive
     prose       a sentence, on a line of its own under the other cells
     ==========  =================================================================================
     """

@@ -68,10 +68,11 @@ class ListedRows:
             ListColumn("Score", list(map(score_text, scores)), scores, "score"),
         ]
         if not flags.all():
-            columns.append(ListColumn("Flag", ["flagged" if flag else "not flagged" for flag in flags], style="tag"))
+            words = ["flagged" if flag else "not flagged" for flag in flags]
+            columns.append(ListColumn("Flag", words, flags.to_list(), "tag"))
         if findings.labels.counts:
             labels = [("normal", "anomaly", "")[label] for label in facts["label"]]
-            columns.append(ListColumn("Label", labels, style="tag"))
+            columns.append(ListColumn("Label", labels, facts["label"].to_list(), "tag"))
         columns.append(ListColumn("Leading reason", subjects(self.top)[: room.rows], shown=False))
         columns.append(ListColumn("Why", facts["reason"].to_list(), style="prose"))
         places = {self.used[name]: place for place, name in enumerate(names, 1) if name in self.used}

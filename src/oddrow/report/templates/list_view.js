@@ -219,7 +219,7 @@ class ListView {
     const cells = this.inLine.slice(1).map((column) => {
       const cell = cellOf(column, item);
       const text = highlighted(column, cell, words) || (column === blamed ? "empty" : "");
-      const content = column.style === "tag" && text ? element("span", "tag", text) : text;
+      const content = column.style === "tag" && text ? element("span", cell.key > 0 ? "tag alert" : "tag", text) : text;
       const made = element("td", `${look(column)}${column === blamed ? " blamed" : ""}`, content);
       made.dataset.name = column.name;
       return made;
