@@ -33,6 +33,14 @@ def test_one_thread_means_the_callers():
     assert seen == {threading.get_ident()}
 
 
+def test_other_threads_keep_the_callers_limit(monkeypatch):
+    monkeypatch.setattr(threads, "core_count", lambda: 8)
+    seen = set()
+    with limit_threads(3):
+        run_chunks(lambda *_: (time.sleep(0.002), seen.add(thread_count())), 20, item_ns=1e7)
+        assert seen == {in_background(thread_count).result()} == {3}
+
+
 def test_n_jobs_counts_as_in_joblib():
     cores = thread_count()
     for n_jobs, expected in [(-1, cores), (-2, max(1, cores - 1)), (-999, 1), (999, core_count())]:

@@ -33,14 +33,20 @@ _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     """Start a call on a thread of its own. Unlike an executor, this still works after the main thread has ended."""
     future: Future[Any] = Future()
-    if not _started(_fulfil, future, function, *arguments):
-        _fulfil(future, function, *arguments)
+    call = functools.partial(_fulfil, future, _with_limit(function), *arguments)
+    if not _started(call, daemon=False):
+        call()
     return future
 
 
-def _started(function: Callable[..., Any], *arguments: Any) -> bool:
+def _with_limit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """``function`` under the calling thread's limit, on whichever thread runs it."""
+    return limit_threads(thread_count())(function)
+
+
+def _started(function: Callable[[], None], daemon: bool) -> bool:
     try:
-        threading.Thread(target=function, args=arguments, name="oddrow", daemon=True).start()
+        threading.Thread(target=function, name="oddrow", daemon=daemon).start()
     except RuntimeError:  # Python is shutting down, or the system allows no more threads
         return False
     return True
@@ -62,7 +68,7 @@ class _Pool:
         self.size = 0
 
     def submit(self, function: Callable[[], None], copies: int) -> list[Future[Any]]:
-        while self.size < copies and _started(self._serve):
+        while self.size < copies and _started(self._serve, daemon=True):
             self.size += 1
         futures: list[Future[Any]] = [Future() for _ in range(min(copies, self.size))]
         for future in futures:
@@ -70,9 +76,8 @@ class _Pool:
         return futures
 
     def _serve(self) -> None:
-        with limit_threads(1):  # work that nests must not multiply the threads that its caller was allowed
-            while True:
-                _fulfil(*self.calls.get())
+        while True:
+            _fulfil(*self.calls.get())
 
 
 _pool = functools.cache(_Pool)
@@ -154,7 +159,7 @@ def run_chunks(
             task(0, total)
         return
     job = _Job(task, total, item_ns, multiple, thread_count())
-    helpers = _pool().submit(job.work, job.threads - 1)
+    helpers = _pool().submit(_with_limit(job.work), job.threads - 1)
     try:
         job.work(label)
     finally:
