@@ -33,12 +33,15 @@ class Relations:
 
     def partners(self, count: int) -> np.ndarray:
         """For each column, the places of those that are most correlated with it."""
-        count = min(count, len(self.columns) - 1)
+        if (count := min(count, len(self.columns) - 1)) < 1:
+            return np.empty((len(self.columns), 0), np.intp)
         strengths = abs(self._correlations) - np.eye(len(self.columns))
-        return np.sort(np.argpartition(-strengths, max(count - 1, 0), axis=1)[:, :count], axis=1)
+        return np.sort(np.argpartition(-strengths, count - 1, axis=1)[:, :count], axis=1)
 
     def targets(self) -> dict[int, list[int]]:
         """The columns that others best explain, largest first, each with the columns to build it from."""
+        if len(self.columns) < 2:
+            return {}
         partners = self.partners(_RELATED)
         promise = np.square(np.take_along_axis(self._correlations, partners, axis=1)).sum(axis=1)
         screened = np.argsort(-promise, kind="stable")[:_SCREENED_TARGETS]
