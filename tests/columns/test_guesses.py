@@ -54,7 +54,8 @@ def german(amount):
         "{:.2f}元", "\u062f.\u0625.\u200f{:.2f}", "{:.2f} \u0440\u0443\u0431.",
         "S/. {:.2f}", "${:.2f} USD", "{:.2f} Dr",
         "Dr {:.2f}", "{:.2f} kg", "{:.2f}ms", "{:.2f} km/h", "{:.2f}°C", "{:.2f} m2", "{:,.2f} sq ft",
-        "{:.2f}(已退款3.00)", "{:.2f}*", "BTC {:.2f}", "{:012.2f}", "{:+.2f}", "{:.2f}+", "'{:.2f}", " {:.2f} ",
+        "{:.2f}(已退款3.00)", "{:.2f}*", "BTC {:.2f}",
+        "approx. {:.2f}", "{:.2f} per day", "{:.2f} USD Dr", "{:012.2f}", "{:+.2f}", "{:.2f}+", "'{:.2f}", " {:.2f} ",
         lambda x: f"{german(x)} €", lambda x: f"{german(x)} Stk.", lambda x: f"{x:,.2f} kr".replace(",", "\xa0"),
         lambda x: f"{x:.2f}".translate(str.maketrans("0123456789.", "".join(map(chr, range(0x660, 0x66A))) + "\u066b")),
     ],
@@ -166,6 +167,10 @@ CODES = {
     "lettered": [f"R{code}" for code in RANDOM.integers(1, 900, N)],
     "seats": [f"{row % 30}{'ABCDEF'[row % 6]}" for row in range(N)],
     "addresses": [f"{row} {street}" for row, street in enumerate(drawn([a + b for a in "ABCDEFGH" for b in "aeiouy"]))],
+    "priorities": drawn(["1-URGENT", "2-HIGH", "3-MEDIUM", "5-LOW"]),
+    "expense accounts": drawn([f"{6000 + 10 * n} {word}" for n, word in enumerate(["Rent", "Fuel", "Tax", "Post"])]),
+    "one account": np.full(24, 31_926_819),
+    "padded phones": [f"0{number}" for number in RANDOM.integers(17 * 10**8, 18 * 10**8, N)],
     "fiscal years": drawn([f"{year}-{year % 100 + 1:02}" for year in range(2005, 2015)]),
 }
 QUANTITIES = {
@@ -198,6 +203,7 @@ def test_a_name_settles_what_the_cells_leave_open():
         "category", "number", "number",
     ]  # fmt: skip
     assert role(QUANTITIES["even salaries"], "Belegnummer") == "identifier"
+    assert role(CODES["cards"], "total paid") == role(drawn(CODES["phones"][:90]), "paid to") == "entity"
     assert role(CODES["accounts"], "price") == role(CODES["a block"], "x7") == "number"
 
 

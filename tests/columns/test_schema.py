@@ -1,6 +1,7 @@
 import dataclasses
 import datetime
 import decimal
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ from numpy.testing import assert_array_equal
 
 from oddrow.columns import schema as schema_module
 from oddrow.columns.column import UNSEEN, Column
+from oddrow.columns.roles import fit_schema
 from oddrow.errors import OddrowError
 from oddrow.tables.read.opening import read_table
+from oddrow.tables.table import ReadOptions
 from tests.tables.samples import fitted, payments, saved
 
 FRAME = payments()
@@ -83,18 +86,18 @@ def test_an_array_passes_through_and_must_keep_its_width():
 
 
 ORDINARY = {
-    "amount": [1.5, 7, "-12.25", "1e3", None, "", np.nan, np.float32(0.1), np.int64(3), True],
+    "amount": [1.5, 7, "-12.25", "1e3", "1.234,5 €", "n/a", "1O4", None, "", np.nan, np.float32(0.1), np.int64(3), True],
     "country": ["NA", " de", "FR", None, "N/A", 5, 5.0, np.nan],
     "online": [True, 0, "YES", "n", "maybe", None, "1.0", np.bool_(False), 2],
     "time": [
         "2024-01-31", "2024-01-31T14:05:09.123456789", "2024-01-31 14:05+02:00", "2024-01-31T14:05:00Z", None,
         datetime.date(2024, 1, 31), datetime.datetime(2024, 1, 31, 1, 2, 3, 4), 1706709900, 1706709900123,
-        pd.Timestamp("2024-01-31 10:00:00.5", tz="Asia/Tokyo"),
+        pd.Timestamp("2024-01-31 10:00:00.5", tz="Asia/Tokyo"), "31 Jan 2024", 45322.5, "20240131", "soon", 0,
     ],
 }  # fmt: skip
 UNUSUAL = {
-    "amount": ["1.234,5 €", decimal.Decimal("1.10"), pd.NA, "n/a"],
-    "time": ["31 Jan 2024", pd.NaT, 45322.5, np.datetime64("2024-01-31")],
+    "amount": [decimal.Decimal("1.10"), pd.NA],
+    "time": [pd.NaT, np.datetime64("2024-01-31")],
 }
 
 
@@ -111,6 +114,25 @@ def test_a_record_agrees_with_a_frame():
 def test_an_ordinary_record_builds_no_frame(monkeypatch):
     monkeypatch.setattr(schema_module, "records_table", None)
     assert all(SCHEMA.record(record).shape == (6,) for record in records(ORDINARY))
+
+
+def test_a_record_follows_the_stated_decimal_mark():
+    record, options = records({"amount": ["1.234"]})[0], ReadOptions(decimal=",")
+    assert SCHEMA.record(record, options)[0] == SCHEMA.values(read_table([record], options))[0, 0] == 1234
+    assert (SCHEMA.record(record)[0], SCHEMA.record(record | {"tip": "2,5"})[0]) == (1.234, 1234)
+
+
+def test_a_saved_column_keeps_no_text_and_reads_alike():
+    table = read_table({"payee": ["Ann Lee", "Bob", "ann  lee", "NA"], "x": ["1 crate", "2 crate", "Eve", "7 crate"]})
+    schema, values = fit_schema(table)
+    stored = [column.for_saving() for column in schema.columns]
+    assert not re.search("ann|bob|crate|eve", repr([(c.categories, c.placeholders, c.units) for c in stored]).lower())
+    assert repr(stored) == repr([column.for_saving().for_saving() for column in fit_schema(table)[0].columns])
+    loaded = dataclasses.replace(schema, columns=tuple(stored))
+    for _ in range(2):  # the second time, it has met the spellings
+        assert_array_equal(loaded.values(table), values)
+    assert (schema.columns[0].name_of(0), stored[0].name_of(0)) == ("Ann Lee", None)
+    assert stored[0].names_in(pl.Series(["BOB", "Zoe"])) == [None, "BOB"]
 
 
 def test_a_record_is_refused_as_a_frame_is():

@@ -9,7 +9,9 @@ import polars as pl
 
 from oddrow.columns.census import Census
 from oddrow.columns.column import USED_ROLES, Column, shown_decimals
-from oddrow.columns.guesses.evidence import Evidence, Guess, may_be_times
+from oddrow.columns.guesses.evidence import Evidence, Guess
+from oddrow.columns.guesses.figures import may_be_times
+from oddrow.columns.guesses.kinds import guess
 from oddrow.columns.results import RESULT_COLUMNS
 from oddrow.columns.schema import Schema, Unused
 from oddrow.errors import OddrowError
@@ -130,7 +132,7 @@ def _guess_rest(
     guesses |= _fractions(table, list(complete), complete)
     for name in (name for name in evidence if name not in guesses):
         evidence[name].plain = plain.get(name)
-        role, values = evidence[name].guess()
+        role, values = guess(evidence[name])
         if evidence[name].merged and isinstance(role, Column):
             role = dataclasses.replace(role, merged=True)
         guesses[name] = role, values

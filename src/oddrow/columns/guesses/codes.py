@@ -13,21 +13,23 @@ from oddrow.tables.cells.words import Hint
 
 _MOST = 0.9  # a few codes may be mistyped, of an older series, or a 0 for none
 _LONG = 1e7  # few things are measured to eight digits, and most accounts and phones have that many
+_DOUBT = 0.08  # half of the entropy that a bell wastes on numbers that are spread evenly
 _FEWEST = 20  # different values from which a shape can be told
 
 
 def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float) -> bool:
     """``values`` are distinct and ascending. ``padded`` is the share of the cells that have leading zeros."""
-    if hint == "party":
-        return bool(values[0] >= -1)
+    if (is_signed := values[0] < -1) or hint == "party":
+        return not is_signed
     is_bell = len(values) >= _FEWEST and _is_bell(values.clip(1), counts)
     if padded:
         # Banks pad amounts in cents to a fixed width. These are short, and leave most of their range unused.
-        is_sparse = 2 * len(values) > counts.sum() and np.ptp(values) > 4 * len(values) and np.median(values) < 1e5
+        is_sparse = 2 * len(values) > counts.sum() and np.ptp(values) > 4 * len(values) and np.median(values) < 1e6
         if padded < _MOST or not (hint == "quantity" or is_bell or (is_sparse and len(values) >= _FEWEST)):
             return True
     kept = values >= (100 if hint == "numbered" else 1000)
-    if hint == "quantity" or counts[kept].sum() < _MOST * counts.sum():
+    repeats = counts.sum() >= 3 * len(values)
+    if (hint == "quantity" and not (repeats and values[0] >= _LONG)) or counts[kept].sum() < _MOST * counts.sum():
         return False
     values, counts = values[kept], counts[kept]
     widths = np.log10(values).astype(int) + 1
@@ -40,8 +42,7 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
     if _are_round(values) or 1800 <= low <= high <= 2200:
         return False
     if low >= _LONG:
-        return is_fixed and width > 8 if is_few else not _is_bell(values, np.ones(len(values)))
-    repeats = counts.sum() >= 3 * len(values)
+        return is_fixed if is_few else not _is_bell(values, np.ones(len(values)))
     if is_fixed and high - low < low / 10 and (repeats or width > 5) and len(values) > 2:
         return is_flat(values, counts) or (width > 4 and low % 100 <= 1)  # a block, such as 100001 to 100250
     if repeats and np.ptp(widths) <= 2 and _are_lone(values, counts):
@@ -67,7 +68,7 @@ def _is_bell(values: np.ndarray, counts: np.ndarray) -> bool:
     bell = min(_bell_entropy(values, counts), _bell_entropy(logs, counts) + np.average(logs, weights=counts))
     gaps = np.diff(values[:: (step := math.isqrt(len(values)) // 2 or 1)]).clip(1)
     blocks = np.log(gaps * len(values) / step).mean()  # Vasicek's estimate; it runs low by less than 1 for one bell
-    return bool(bell < min(_flat_entropy(values), _flat_entropy(logs) + logs.mean(), blocks + 1))
+    return bool(bell - _DOUBT < min(_flat_entropy(values), _flat_entropy(logs) + logs.mean(), blocks + 1))
 
 
 def _flat_entropy(values: np.ndarray) -> float:
@@ -82,7 +83,7 @@ def _bell_entropy(values: np.ndarray, counts: np.ndarray | None) -> float:
 def _are_round(values: np.ndarray) -> bool:
     """Whether one last digit is commoner than chance allows, as 0 is among salaries and 9 among prices."""
     last = np.bincount((values[values < 2**53] % 10).astype(int), minlength=1)
-    return bool(last.max() > 0.2 * len(values) + math.sqrt(len(values)))
+    return bool(last.max() > 0.2 * len(values) + math.sqrt(len(values)) or not (values % 100).any())
 
 
 def _are_lone(values: np.ndarray, counts: np.ndarray) -> bool:

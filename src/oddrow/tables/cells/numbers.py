@@ -16,13 +16,13 @@ from oddrow.tables.table import Table
 
 CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|\b\p{L}{2,3}\b)"  # for Polars: what may be one
 _LETTER = r"[^\d\s()\[\]{}<>=~+%*?#&@_|\\:;,.'\"!/△▲-]"  # of a unit, in any script; currency signs are among them
-_UNIT = rf"{_LETTER}(?:{_LETTER}|[./]){{0,11}}?"
+_UNIT = rf"{_LETTER}(?:{_LETTER}|[./]|\.? {_LETTER}){{0,18}}?"  # such as km/h and per day
 _SIDE = r"(?:cr|dr|credit|debit)\b"
 _AMOUNT = re.compile(
-    rf" *'?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.?(?P<gap> *))??"
+    rf" *['~≈]?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.?(?P<gap> *))??"
     rf"(?P<inner>[-+(]?) *(?P<figure>\d+(?:(?:[.,]|[ '](?=\d{{3}}(?!\d)))\d+)*[.,]?|(?<!{_LETTER})[.,]\d+)"
     rf"(?P<exponent>e[+-]?\d+)?(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
-    rf"(?P<space> *)(?:(?P<percent>%)|(?P<after>{_UNIT}|[ck]?m\d|(?-i:[a-z]{{2}} [a-z]{{2}}))\.?)??"  # m2, sq ft
+    rf"(?P<space> *)(?:(?P<percent>%)|(?P<after>{_UNIT}|[ck]?m\d)\.?)??"
     r"(?P<late> ?[-)]|(?<=[.,]\d\d) ?\+)?"
     rf"(?: *\(?(?P<side>{_SIDE})\.?\)?)?(?: *[(\[].*[)\]]|\*+)? *",
     re.IGNORECASE,

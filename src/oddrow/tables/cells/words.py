@@ -30,13 +30,15 @@ _PERSONAL = re.compile(
 )
 _OWNER = re.compile(
     r"(?:(?:from|to|credit|debit|bank|source|destination) ?)?"
-    r"(?:card|cardholder|customer|client|user|member|employee|patient|payer|(?:tele)?phone|name)"
+    r"(?:card|cardholder|customer|client|user|member|employee|patient|payer"
+    r"|(?:tele?)?(?:ph|f)one?|tel|mobile?|name)"
 )
 _ACCOUNT = re.compile(r"(?:[a-z]+ )?(?:account|acct)(?: ?name)?")
 _PARTY = re.compile(
-    r"vendor|supplier|merchant|seller|provider|creditor|debtor|payee|store|shop|branch|terminal|invoice"
+    r"(?:vendor|supplier|merchant|seller|provider|creditor|debtor|payee|store|shop|branch|terminal|invoice)(?: ?num)?"
+    r"|..+(?:nummer|nr)"
 )
-_NUMBERED = re.compile(r"(?:n[uú]m(?:mer|ero|éro|er)?|nr|kod|c[oó]digo|номер|код|编号|番号|번호)(?:$|[ .])|^n[°o] ")
+_NUMBERED = re.compile(r"(?:n[uú]m(?:mer|[eé]ro|er)?|nr|kod|c[oó]digo|номер|код|编号|番号|번호)(?:$|[ .])|^n[°o] ")
 _ENDS_IN_ID_BY_CHANCE = "[pc]a|val|gr|ac|[virm]o|liqu|flu|sol|hybr|rap|hum|lip|cov|madr|(?:^| )[abklmr]"
 _KEY = re.compile(r"(?:id|.number|(?:^| )(?:no|nr|nbr|key|ref|reference|index|idx|row)|#)$|^id |^unnamed: \d+$")
 _NOT_KEY = re.compile(rf"(?:{_ENDS_IN_ID_BY_CHANCE})id$|. index$")
@@ -44,6 +46,7 @@ _CODE = re.compile(r"code(?: ?\d+)?$|(?:^| )(?:mcc|zip|sku|bin|sic|naics|categor
 _TIME = re.compile(r"date|time|epoch|(?:^| )(?:ts|dt|at|created|updated|day)$")
 _QUANTITY = re.compile(
     r"amount|amt|balance|price|cost|total|paid|quantity|qty|bytes|salary|revenue|income|(?<!ac)count(?![ery])"
+    r"|value|wage|sales|spend|size|population"
 )
 # What a figure is about does not make it one of those: visits per ip, count by card id.
 _FIGURE = re.compile(rf". (?:per|since) |(?:^| )distinct |(?:{_QUANTITY.pattern}|^avg|^mean|^sum).* by ")
