@@ -64,6 +64,7 @@ def test_values_are_shown_in_the_users_units():
         str(row["time"])[:16],
     ]
     assert [SCHEMA.columns[2].format(value) for value in (1.75, 1e9)] == ["1.75", "1,000,000,000"]
+    assert list(map(SCHEMA.columns[5].format, (253_402_214_400, 1e12))) == ["9999-12-31 00:00", "the year 33658"]
     assert fitted({"rate": ["12.5%", "3%"]})[0].columns[0].format(0.125) == "12.5%"
 
 

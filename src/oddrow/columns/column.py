@@ -134,7 +134,9 @@ class Column:
             return self.name_of(value) or ("a known value" if 0 <= value < len(self.categories) else "a new value")
         if self.role == "boolean" and value in (0, 1, UNSEEN):
             return ("no", "yes", "a new value")[int(value)] if self.decimals else f"{value:.0f}"
-        if self.role == "time" and -6e10 < value < 2.5e11:
+        if self.role == "time" and math.isfinite(value):
+            if not -6.2e10 < value < 253_402_300_799.5:  # beyond Python's calendar
+                return f"the year {1970 + value // 31_556_952:.0f}"
             moment = EPOCH + datetime.timedelta(seconds=round(value))
             shown = moment.strftime(_CLOCK_FORMATS[self.clock])
             return shown if self.clock == "date" else shown.removesuffix(":00") + self._zone_at(moment)

@@ -57,6 +57,12 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
     )
 
 
+def are_widespread(sample: np.ndarray) -> bool:
+    """Whether a sample already shows one wide bell, which no codes make."""
+    values = np.unique(sample.clip(1))
+    return len(values) > 10 * _FEWEST and values[-1] > 2 * values[0] and _is_bell(values, np.ones(len(values)))
+
+
 def is_flat(values: np.ndarray, counts: np.ndarray | None = None) -> bool:
     """Whether an even spread over their range explains the ascending values better than a bell curve does."""
     return _flat_entropy(values) < _bell_entropy(values, counts)

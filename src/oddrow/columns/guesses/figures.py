@@ -9,7 +9,7 @@ import polars as pl
 from oddrow.columns.census import MAX_DISTINCT
 from oddrow.columns.column import Column, shown_decimals
 from oddrow.columns.guesses.categories import FEW, most
-from oddrow.columns.guesses.codes import are_codes, is_flat
+from oddrow.columns.guesses.codes import are_codes, are_widespread, is_flat
 from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.schema import Unused, are_many
 from oddrow.runtime import progress
@@ -74,6 +74,8 @@ def _are_codes(seen: Evidence, numbers: np.ndarray, sample: np.ndarray) -> bool:
     if not padded and (is_plain or (seen.hint != "party" and np.median(sample) < 100)):
         return False
     if seen.head.str.contains(r"[0-9][,.'][0-9]{2}").any():  # nobody writes a code as 1,200 or 1200.00
+        return False
+    if not (padded or seen.hint) and are_widespread(sample):  # spares most quantities a count of all their cells
         return False
     if seen.counts is None:
         return are_codes(

@@ -60,10 +60,9 @@ def _guess_text(seen: Evidence) -> Guess:
     is_coded = seen.hint in ("code", "personal", "owner", "account") and not speaks_of_time(seen.name)
     is_coded = is_coded and most(sample, re.compile(r" *\d+[-. ]\d+(?:[-. ]\d+)? *").fullmatch)
     lacks_year = most(sample, _lacks_year)
-    guess = None
-    if seen.role == "time" or (not seen.role and not is_coded and _mostly(sample, DATE_ORDER.reads)):
-        guess = _text_times(seen, sample)
-    if not guess and (seen.role or (_mostly(sample, lambda cell: amount_form(shape_of(cell))) and not lacks_year)):
+    is_time = seen.role == "time" or (not seen.role and not is_coded and _mostly(sample, DATE_ORDER.reads))
+    guess = _text_times(seen, sample) if is_time else None
+    if not is_time and (seen.role or (_mostly(sample, lambda cell: _is_figure(cell, seen.hint)) and not lacks_year)):
         guess = _text_numbers(seen)
     if guess or seen.role:
         return guess or (Column(seen.name, seen.role, clock="datetime" if seen.role == "time" else ""), None)
@@ -93,16 +92,14 @@ def _text_times(seen: Evidence, sample: list[str]) -> Guess | None:
 
 
 def _text_numbers(seen: Evidence) -> Guess | None:
-    odd = seen.cells if seen.plain is None else seen.cells.filter(seen.plain.is_null())
+    odd = seen.cells.filter(seen.cells.str.strip_chars().cast(pl.Float64, strict=False).is_null())
     forms, places = forms_of(odd, amount_form)
     counts = dict(zip(forms, np.bincount(places + 1, minlength=len(forms) + 1)[1:].tolist(), strict=True))
-    n_figures = sum(counts.values()) + (0 if seen.plain is None else seen.plain.count())
+    n_figures = sum(counts.values()) + len(seen.cells) - len(odd)
 
     def cells_with(test: Callable[[Amount], object]) -> int:
         return sum(count for form, count in counts.items() if test(form))
 
-    if not seen.role and 2 * cells_with(lambda form: _is_label(form, seen.hint)) > n_figures:
-        return None
     only_debits = all(form.side != "c" for form in forms) and 0 < cells_with(lambda form: form.side) < n_figures
     column = Column(seen.name, "number", units=_units(counts, n_figures), negative="d" if only_debits else "c")
     parsed = column.parse(seen.table, seen.cells, plain=seen.plain)
@@ -131,11 +128,13 @@ def _units_beside(seen: Evidence, units: Counter[str]) -> Column | None:
     return column if len(column.categories) > 1 else None
 
 
-def _is_label(form: Amount, hint: Hint) -> bool:
+def _is_figure(cell: str, hint: Hint) -> bool:
     """R120 is a code, but rand under a name such as price. So are v1.2 and 4G under a name such as type."""
+    if not (form := amount_form(shape_of(cell))):
+        return False
     if form.is_label:
-        return not (hint == "quantity" and is_currency(form.unit))
-    return hint in LABEL_HINTS and form.is_glued and len(form.unit) == 1 and not form.is_sure
+        return hint == "quantity" and is_currency(form.unit)
+    return form.is_sure or not (hint in LABEL_HINTS and form.is_glued and len(form.unit) == 1)
 
 
 def _with_strangers(seen: Evidence, column: Column, parsed: pl.Series) -> Column | None:

@@ -72,7 +72,9 @@ def amount_form(shape: str) -> Amount | None:
     ]
     unit, side = f"{before} {after}".strip(), (part["side"] or part["side_before"])[:1].lower()
     is_label = bool(before) and figure.isdigit() and not has_currency_sign(before)
-    if is_label and (part["gap"] or not part["inner"]) and (part["gap"] or len(before) > 2 or before[1:].islower()):
+    # Most words before a whole number are no currency, and a look-up would cost every such scan an import.
+    is_short = len(before) < 4 or (len(before) < 5 and before[:2].isupper())
+    if is_label and is_short and (part["gap"] or (before.istitle() and len(before) > 1 and not part["inner"])):
         is_label = not is_currency(before)
     is_sure = not unit or has_currency_sign(unit) or (len(unit) > 1 and not is_label and is_currency(unit))
     traits = (
@@ -151,14 +153,17 @@ def parse_numbers(
     parsed = cast_plain(table, {text.name: (text, trained)})[text.name] if plain is None else plain
     if is_complete(text, parsed):
         return parsed
-    rows = (parsed.is_null() & text.is_not_null()).arg_true().to_numpy()
+    stripped = cast_plain(table, {text.name: (text.str.strip_chars(), trained)})[text.name]
+    table.plain_numbers.discard(text.name)
+    if not len(rows := (stripped.is_null() & text.is_not_null()).arg_true().to_numpy()):
+        return stripped
 
     def fallback() -> str:
         # Where commas separate the fields, or nothing does, a comma inside a number groups thousands.
         return trained or (dilemma.default if table.origin.separator in ("", ",") else "")
 
     values = read_cells(table, text, rows, dilemma, stated_mark(table), fallback)
-    return parsed.clone().scatter(rows, pl.Series(values, nan_to_null=True))
+    return stripped.scatter(rows, pl.Series(values, nan_to_null=True))
 
 
 def addends(cells: pl.Series) -> np.ndarray:
