@@ -8,16 +8,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from oddrow.methods.auto.rules.rule import ADD, DIVIDE, MULTIPLY, Step
+from oddrow.methods.auto.rules.rule import ADD, DIVIDE, MULTIPLY, Chain, Step
 
-_BEAM, _MOST_STEPS = 6, 24
-_STEP_COST = 0.03  # what a step must save; the last of two dozen equal terms saves far more, the second about this
+_BEAM, _MOST_STEPS = 6, 7
+_STEP_COST = 0.03  # what a step must save; a term that shows in one row of a hundred saves about this
 _ALL_OPERANDS, _RELATED, _HINTED = 16, 8, 3  # among more columns, only the related ones are tried
 _RELATION_ROWS, _MOST_TARGETS, _SCREENED_TARGETS = 512, 24, 128
 _LEAST_EXPLAINED = 0.15  # of a target's variance, by straight lines; a tax that is often 0 or empty has little more
 _ERROR_FLOOR = 1e-6
-
-Chain = tuple[Step, ...]
 
 
 class Relations:

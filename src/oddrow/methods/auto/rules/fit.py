@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.columns.population import Population, row_hashes
+from oddrow.columns.population import Population
 from oddrow.methods.auto.rules.arithmetic import Relations
 from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import Grouping, gather, groupings
@@ -25,11 +25,10 @@ def fit_rules(rows: Population, sample: np.ndarray, kinds: Sequence[str]) -> tup
     if len(sample) < _FEWEST_ROWS:
         return ()
     with np.errstate(all="ignore"), one_blas_thread():  # empty cells, zeros and overflow all come to NaN or infinity
-        distinct = _without_copies(sample)
-        groups = groupings(distinct, kinds)
-        orders, gaps = find_times(distinct, [column for column, kind in enumerate(kinds) if kind == "time"])
-        formulas, comparisons = _among_numbers(distinct, kinds, groups, gaps)
-        comparisons, determined = [*gaps, *comparisons], find_determined(distinct, kinds, groups)
+        groups = groupings(sample, kinds)
+        orders, gaps = find_times(sample, [column for column, kind in enumerate(kinds) if kind == "time"])
+        formulas, comparisons = _among_numbers(sample, kinds, groups, gaps)
+        comparisons, determined = [*gaps, *comparisons], find_determined(sample, kinds, groups)
         members = iter(gather(rows, sample, [one.wanted for one in comparisons] + [one.wanted for one in determined]))
         peers = [
             fit_peers(sample, one, next(members), clock_unit(sample[:, one.target]) if one.is_gap else None)
@@ -37,15 +36,6 @@ def fit_rules(rows: Population, sample: np.ndarray, kinds: Sequence[str]) -> tup
         ]
         matches = [fit_match(one, next(members)) for one in determined]
     return *formulas, *orders, *filter(None, peers), *_with_repeats(list(filter(None, matches)), kinds)
-
-
-def _without_copies(sample: np.ndarray) -> np.ndarray:
-    """Copies of one row agree in everything, which is no rule."""
-    hashes = row_hashes(sample)
-    ascending = np.sort(hashes)
-    if not (ascending[1:] == ascending[:-1]).any():
-        return sample
-    return sample[np.sort(np.unique(hashes, return_index=True)[1])]
 
 
 def _among_numbers(

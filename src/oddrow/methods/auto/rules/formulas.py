@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import Chain, Relations, search
+from oddrow.methods.auto.rules.arithmetic import Relations, search
 from oddrow.methods.auto.rules.groups import Grouping
 from oddrow.methods.auto.rules.kinds import Formula
 from oddrow.methods.auto.rules.rates import FEWEST_ROWS, fit_formula, rounding_unit
-from oddrow.methods.auto.rules.rule import DIVIDE
-from oddrow.methods.auto.rules.surprise import FEW_MISTAKES
+from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain
+from oddrow.methods.auto.rules.linear import weighted_sum
+from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
 
 _SEARCH_ROWS, _POOL_ROWS = 64, 1024
 _MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column
@@ -26,7 +27,7 @@ class FormulaFinder:
         self._n_empty = np.isnan(self._pool).sum(axis=0)
         self._targets = relations.targets()
         self.formulas: list[Formula] = []
-        self.near_misses: dict[int, Chain] = {}  # for peers to try
+        self.near_misses: dict[tuple[int, bool], Chain] = {}  # for peers to try, by the target and whether as a ratio
 
     def find(self) -> list[Formula]:
         quotients = [target for target in self._targets if not self._settle(target, any_rate=False, may_divide=False)]
@@ -56,10 +57,18 @@ class FormulaFinder:
         best = None
         for chain in chains[:_MOST_RATE_STEPS] if any_rate else chains:
             formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
-            if formula and (not best or _is_better(formula, best)):
+            if formula and (not best or self._is_better(formula, best)):
                 best = formula
-        if any_rate and not best and len(chains) > 1:
-            self.near_misses[target] = chains[:_MOST_RATE_STEPS][-1]
+        operands = [column for column in self._targets[target] if column not in derived]
+        if not (any_rate or (best and best.holds > 1 - MISTAKES)) and (
+            chain := weighted_sum(rows, target, operands, unit)
+        ):
+            formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
+            is_new = formula and (len(chain) > 1 or chain[0].offset)  # a plain rate may have others beside it
+            best = formula if formula and is_new and (not best or self._is_better(formula, best)) else best
+        for chain in () if best else chains[1:_MOST_RATE_STEPS]:
+            if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
+                self.near_misses[target, any_rate] = chain
         return best
 
     def _telling(self, pool: np.ndarray, target: int, count: int) -> np.ndarray:
@@ -72,7 +81,7 @@ class FormulaFinder:
         """A term that is nearly always 0, such as a surcharge, shows only among the rows that break the formula."""
         broken = self._sample[np.flatnonzero(abs(formula.deviation(np, self._sample)) > 0)[:_POOL_ROWS]]
         longer = self._best(formula.target, any_rate, broken, self._pool) if len(broken) > FEW_MISTAKES else None
-        return longer if longer and _is_better(longer, formula) else formula
+        return longer if longer and self._is_better(longer, formula) else formula
 
     def _with_repeat(self, formula: Formula) -> Formula:
         """The target is the derived column, unless one of the others is empty in too many of its rows."""
@@ -83,15 +92,17 @@ class FormulaFinder:
         is_free = self.built_from(emptiest).isdisjoint(set(formula.columns) - {emptiest})
         return replace(formula, repeats=emptiest if is_sparse and is_free else formula.target)
 
+    def _is_better(self, formula: Formula, other: Formula) -> bool:
+        """It halves the breaks; or it has about as many, with fewer rates or for more rows."""
+        breaks, others = 1 - formula.holds, 1 - other.holds
+        if breaks > 1.5 * others + MISTAKES / 10 or breaks < others / 2:
+            return breaks < others
+        silent, other_silent = (np.isnan(one.deviation(np, self._pool)).sum() for one in (formula, other))
+        return bool(len(formula.rates) < len(other.rates) or silent < other_silent / 2)
+
     def built_from(self, column: int) -> set[int]:
         """The column, and all that are derived from it."""
         found = {column}
         while more := {one.repeats for one in self.formulas if found.intersection(one.columns)} - found:
             found |= more
         return found
-
-
-def _is_better(formula: Formula, other: Formula) -> bool:
-    """It halves the breaks, or needs fewer rates for about as many."""
-    breaks, others = 1 - formula.holds, 1 - other.holds
-    return breaks < others / 2 or (breaks <= 1.5 * others and len(formula.rates) < len(other.rates))

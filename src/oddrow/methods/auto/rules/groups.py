@@ -14,6 +14,7 @@ FEW_VALUES = 12  # a number with no more, such as a tax rate, may also be a grou
 
 _MOST_GROUPINGS = 48  # keeps the search linear in the columns
 _FIRST_ROWS = 2048  # hold enough pairs, unless the groups are small
+_LARGE_SHARE = 0.7  # of the rows have a partner, if groups have over three rows
 _ENOUGH_PEERS = 32  # a group with fewer rows in the sample is learnt from the whole table
 _MOST_PEERS, _MOST_GATHERED = 1024, 4_000_000  # the second, over all rules, is about 100 MB
 
@@ -22,7 +23,7 @@ class Grouping:
     """The sample's rows, grouped by one column."""
 
     def __init__(self, sample: np.ndarray, column: int, kind: str) -> None:
-        self.column, self.kind, self._cells = column, kind, sample[:, column]
+        self.column, self.kind, self._sample, self._cells = column, kind, sample, sample[:, column]
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -41,11 +42,15 @@ class Grouping:
             codes = places(np.unique(cells[cells == cells]), cells)
             ordered = np.sort(codes << 32 | np.arange(n_rows))
             rows, same = ordered & (2**32 - 1), (np.diff(ordered >> 32) == 0) & (ordered[1:] >= 0)
-            if np.count_nonzero(same) >= 0.8 * np.count_nonzero(codes >= 0):
+            if are_large := np.count_nonzero(same) >= _LARGE_SHARE * np.count_nonzero(codes >= 0):
                 break
         first, second = rows[:-1][same], rows[1:][same]
-        chosen = np.argsort(first)[:MOST_PAIRS]
-        return first[chosen], second[chosen], len(first) / n_rows
+        chosen, coverage = np.argsort(first)[:MOST_PAIRS], len(first) / n_rows
+        first, second = first[chosen], second[chosen]
+        if len(first) and not are_large:  # a small group may be only copies of one row, which agree in everything
+            differ = row_hashes(self._sample[first]) != row_hashes(self._sample[second])
+            return first[differ], second[differ], coverage * differ.mean()
+        return first, second, coverage
 
     @property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import Chain, Relations
+from oddrow.methods.auto.rules.arithmetic import Relations
 from oddrow.methods.auto.rules.compiled import places
 from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
 from oddrow.methods.auto.rules.kinds import Peers, level
 from oddrow.methods.auto.rules.rates import rounding_unit
-from oddrow.methods.auto.rules.rule import ADD, Curve, Step, evaluate
+from oddrow.methods.auto.rules.rule import ADD, Chain, Curve, Step, evaluate
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
 
 _PARTNERS = 4
@@ -78,7 +78,7 @@ def find_comparisons(
 
 
 def _candidates(
-    sample: np.ndarray, relations: Relations, derived: set[int], near_misses: Mapping[int, Chain]
+    sample: np.ndarray, relations: Relations, derived: set[int], near_misses: Mapping[tuple[int, bool], Chain]
 ) -> Iterator[Comparison]:
     cells = sample[:MOST_PAIRS, relations.columns]
     above, below = (cells > 0).sum(axis=0), (cells < 0).sum(axis=0)
@@ -97,7 +97,11 @@ def _candidates(
         yield Comparison(target, (Step(ADD, partner),), False)
         if is_amount[target] and is_amount[partner]:
             yield Comparison(target, (Step(ADD, partner),), True)
-    yield from (Comparison(target, steps, True) for target, steps in near_misses.items() if target not in derived)
+    yield from (
+        Comparison(target, steps, is_ratio)
+        for (target, is_ratio), steps in near_misses.items()
+        if target not in derived
+    )
 
 
 class _Differences:

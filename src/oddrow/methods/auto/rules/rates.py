@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import Chain
+
 from oddrow.methods.auto.rules.groups import FEW_VALUES, Grouping
 from oddrow.methods.auto.rules.kinds import ANY_RATE, EXEMPT, Formula
-from oddrow.methods.auto.rules.rule import ADD, Curve, evaluate
+from oddrow.methods.auto.rules.rule import ADD, Chain, Curve, evaluate
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES, fit_curve
 
 FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
@@ -17,8 +17,10 @@ FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
 _UNITS = np.array([1, 0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])
 _RELATIVE_SLACK = 2e-7  # what float32 loses on both sides
 _LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when each is given another's target
+_LEAST_HOLDS_AT_ANY_RATE = 0.9  # a choice of rates lets more rows agree by chance
 _RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
 _LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
+_NEAR, _MOST_SLACK = 4, 0.02
 _LEAST_TOLD = 1 / 3
 _OWN_RATE_SHARE = 0.85  # of a group's rows
 _LEAST_REACH, _HEAD_START = 1e-7, 2.0
@@ -57,7 +59,12 @@ def fit_formula(
     classes = np.where(errors.min(axis=0) <= slack, errors.argmin(axis=0), len(rates))
     filled = cells != 0
     by_chance = (abs(np.roll(cells[filled], 1) - base[filled] * np.array(rates)[:, None]) <= slack).any(axis=0)
-    if np.mean(classes[filled] < len(rates)) < _LEAST_HOLDS or by_chance.mean() > _MOST_BY_CHANCE:
+    least = _LEAST_HOLDS_AT_ANY_RATE if any_rate else _LEAST_HOLDS
+    if np.mean(classes[filled] < len(rates)) < least or by_chance.mean() > _MOST_BY_CHANCE:
+        return None
+    # Rounding ends sharply. Where errors thin out slowly, the columns are only close, as neighbouring pixels are.
+    n_near = np.count_nonzero((errors.min(axis=0) > slack) & (errors.min(axis=0) <= _NEAR * slack))
+    if n_near > max(FEW_MISTAKES, MISTAKES * filled.sum()) or _slack_hides_errors(cells[filled], slack, unit):
         return None
 
     used = {target, *(step.column for step in steps)}
@@ -146,6 +153,11 @@ def _slack(errors: np.ndarray, unit: float) -> float:
         if np.count_nonzero((errors > share * unit) & (errors <= 2.01 * unit)) <= max(1, MISTAKES / 10 * len(errors)):
             return share * unit
     return 2.01 * unit
+
+
+def _slack_hides_errors(cells: np.ndarray, slack: float, unit: float) -> bool:
+    """Whether more than exact rounding is allowed, and that is a real part of the target's spread."""
+    return slack > unit and slack > _MOST_SLACK * np.diff(np.quantile(cells[:_RATE_ROWS], [0.1, 0.9])).item()
 
 
 def _telling(groupings: Sequence[Grouping], rows: np.ndarray, classes: np.ndarray) -> Grouping | None:

@@ -29,7 +29,10 @@ class Step:
     if_empty: float = math.nan  # 0 where a blank means none, as with a discount
 
 
-def evaluate(xp: Any, steps: tuple[Step, ...], values: Any) -> Any:
+Chain = tuple[Step, ...]
+
+
+def evaluate(xp: Any, steps: Chain, values: Any) -> Any:
     """Each row's result, starting from 0."""
     result = xp.zeros_like(values[:, 0])
     for step in steps:
@@ -72,7 +75,7 @@ class Curve:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rule(abc.ABC):
     target: int  # the column that a break is blamed on
-    steps: tuple[Step, ...] = ()  # what the target is held against
+    steps: Chain = ()  # what the target is held against
     group: int = -1  # the column whose value chooses the row's peers; without one, all rows have the key 0
     keys: np.ndarray = field(default_factory=lambda: np.zeros(1))  # that column's known values, ascending
     holds: float = 1.0  # the share of training rows that follow it

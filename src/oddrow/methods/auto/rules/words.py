@@ -136,7 +136,11 @@ def _usual_shape(rule: Match, layout: Layout) -> str:
 def _adjusted(rule: Peers, layout: Layout, centre: float) -> str:
     if rule.is_ratio:
         return _times(rule.steps, layout, math.exp(min(centre, 700)))
-    return _written(rule.steps, layout) + (f" {'+' if centre > 0 else '-'} {_figure(abs(centre))}" if centre else "")
+    return _written(rule.steps, layout) + _plus(centre)
+
+
+def _plus(number: float) -> str:
+    return f" {'+' if number > 0 else '-'} {_figure(abs(number))}" if number else ""
 
 
 def _times(steps: Sequence[Step], layout: Layout, rate: float) -> str:
@@ -151,11 +155,13 @@ def _figure(number: float) -> str:
 
 def _written(steps: Sequence[Step], layout: Layout, sums_bracketed: bool = False, bracketed: bool = False) -> str:
     """Such as "qty x price x (1 - discount / 100) + fee"."""
-    text, is_sum = _name(layout, steps[0].column), False
-    for step in steps[1:]:
+    text, is_sum = "", False
+    for step in steps:
         name, sign = _name(layout, step.column), "+" if step.factor > 0 else "-"
         if step.operation == ADD:
-            text, is_sum = f"{text} {sign} {name}", True
+            term = name if abs(step.factor) == 1 else f"{_figure(abs(step.factor))} x {name}"
+            is_sum = bool(text or step.offset)
+            text = (f"{text} {sign} {term}" if text else f"{sign}{term}".removeprefix("+")) + _plus(step.offset)
         else:
             term = name if abs(step.factor) == 1 else f"{name} / 100"
             term = f"(1 {sign} {term})" if step.offset else term
