@@ -111,7 +111,7 @@ class Rows:
         return Reason("combination" if self.values.shape[1] > 1 else "isolated", (self.cell(row, index),), (), usual)
 
     def is_history(self, index: int) -> bool:
-        return index >= len(self.layout.schema.columns)
+        return len(self.layout.schema.columns) <= index < self.layout.first_key
 
     def history(self, row: int, index: int) -> Reason:
         """What a column that is derived from the entity's earlier rows found."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from oddrow.reasons.record import Cell, Reason
+from oddrow.reasons.rule_phrases import RULE_PHRASES
 from oddrow.text.plurals import counted
 from oddrow.text.spans import duration, span
 
@@ -87,4 +88,5 @@ PHRASES: dict[str, Callable[[Reason], str]] = {
     "ratio": lambda r: f"{_named(r)} is {_rounded(r.facts['ratio'])} times the usual for {_entity(r)}{_so_far(r)}",
     "difference": _difference,
     "first": lambda r: f"{_named(r)} is {'new' if r.facts['is_new'] else 'no surprise'} for {_entity(r)}",
+    **RULE_PHRASES,
 }

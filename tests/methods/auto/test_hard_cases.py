@@ -98,7 +98,7 @@ def test_the_order_of_the_rows_changes_no_score(n_rows):
 
 def test_columns_that_repeat_one_fact_count_once():
     table = ledger(4000).with_columns(amount=pl.when(pl.int_range(pl.len()) == 0).then(90_000).otherwise("amount"))
-    repeated = table.with_columns(billed=pl.col("amount"), tax=(pl.col("amount") / 6).round(2))
+    repeated = table.with_columns(billed=pl.col("amount"), tax=(pl.col("amount") / 5).round(2))
     once, thrice = (oddrow.scan(one)["anomaly_score"][0] for one in (table, repeated))
     assert 0.8 < thrice / once < 1.2
 

@@ -93,14 +93,14 @@ def test_a_small_category_is_not_credited_with_the_overall_range():
 
 def test_a_pair_of_common_categories_that_never_meet():
     table = purchases().with_columns(
-        channel=pl.when(pl.col("mcc") == "coffee").then(pl.lit("till")).otherwise(pl.lit("web"))
+        channel=pl.when((pl.col("mcc") == "coffee") | (pl.col("x0") > 0)).then(pl.lit("till")).otherwise(pl.lit("web"))
     )
     result = oddrow.scan(changed(table, 3, mcc="coffee", amount=5.0, channel="web"), top=3)
-    assert "channel web is rare where mcc is coffee" in result["reason"][3]
+    assert all(words in result["reason"][3] for words in ("channel web", "where mcc is coffee"))
 
 
 def test_a_broken_correlation_is_blamed_on_its_columns():
-    table = gaussian(3000, 4).with_columns(x1=pl.col("x0") + 0.05 * pl.col("x1"))
+    table = gaussian(3000, 4).with_columns(x1=pl.col("x0") + 0.3 * pl.col("x1"))
     result = oddrow.scan(changed(table, 5, x0=1.5, x1=-1.5), top=1)
     assert "x0 1.5" in result["reason"][5] and "x1 -1.5" in result["reason"][5]
 

@@ -25,17 +25,18 @@ class Block(NamedTuple):
     features: Features
     tiles: np.ndarray  # those features of those values
 
-    @classmethod
-    def of(cls, values: np.ndarray, features: Features) -> Self:
-        return cls(values, features, features.tiles(values))
+    def part(self, rows: slice) -> "Block":
+        """Some of the rows, from the start of a tile on."""
+        tiles = self.tiles[rows.start // TILE_ROWS : -(-rows.stop // TILE_ROWS)]
+        return Block(self.values[rows], self.features, tiles)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """What components are fitted to: rows in a random order, whose features that never moved come last."""
 
-    rows: Block
-    sizes: np.ndarray  # for each feature that moved, its distances from 0 in ascending order
+    rows: Block  # without the cells that are left to a rule
+    sizes: np.ndarray  # for each feature that moved, its distances from 0 in ascending order, over all cells
     ranges: np.ndarray  # and how far it moved
     plain: slice  # the features that have the table's numbers as they stand
     among_peers: slice  # those that have them among their peers; the two overlap where that is the same thing

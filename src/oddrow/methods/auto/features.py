@@ -143,7 +143,7 @@ class Features:
             and self.specs.flags.c_contiguous
             and np.isfinite(self.table).all()
             and 0 < self.linear_up_to < FARTHEST
-            and 0 < self.n_columns <= len(self)
+            and len(self) > 0
             and all(map(self._is_safe, self.listed))
         ):
             raise OddrowError("the default method's features are malformed")

@@ -11,8 +11,12 @@ from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Component, Sample, in_blocks
 from oddrow.methods.auto.components.cells import fit_odd_cells
 from oddrow.methods.auto.components.constants import fit_constants
-from oddrow.methods.auto.components.distance import fit_distances
+from oddrow.methods.auto.components.distance import ORDINARY_SHARE, fit_distances
+from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.model import AutoModel
+from oddrow.methods.auto.repeats import Repeats
+from oddrow.methods.auto.rules.component import BrokenRules
+from oddrow.methods.auto.rules.fit import fit_rules
 from oddrow.methods.auto.steering import Names, Steering, read_steering
 from oddrow.methods.auto.tiles import AMOUNT, DATE, Spec
 from oddrow.methods.auto.usual import fit_features
@@ -26,6 +30,7 @@ COMPONENTS: tuple[Callable[[Sample], Sequence[Component]], ...] = (fit_distances
 # Enough rows to place a 99th percentile well, and fewer of a wide table, down to twenty beyond that percentile.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 22
 _THRESHOLD = 4.5  # pure noise passes it in under one row of 200
+_LEAD_WEIGHT = 0.6  # of the highest score; the distances' own weights make up the rest
 _TYPICAL_ROWS = 256  # their mean is within a tenth of a standard deviation of the sample's
 
 _PLAIN, _BOTH, _AMONG_PEERS, _CELL_ONLY, _CONSTANT = range(5)
@@ -49,7 +54,7 @@ def fit_default_method(
 def fit_auto(
     rows: Population, kinds: Sequence[str], counts: Mapping[int, np.ndarray] = {}, steering: Steering | None = None
 ) -> Fit:
-    """Each column is a "number", "boolean", "category" or "time", or a kind from history.
+    """Each column is a "number", "boolean", "category" or "time", or a kind from history or from keys.
 
     ``counts`` has a category column's rows for each code, over the whole table, so that only a new category is new.
     """
@@ -57,30 +62,46 @@ def fit_auto(
         raise OddrowError("there is nothing to fit: the table has no rows or no usable column")
     values = rows.sample(int(np.clip(_SAMPLE_CELLS // rows.n_columns, _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS)))
     values[np.isinf(values)] = np.nan
-    sample = _described(values, kinds, counts, steering or Steering.neutral(rows.n_columns))
-    features, components = sample.rows.features, tuple(one for fit in COMPONENTS for one in fit(sample))
-    model = AutoModel(features, components, 1 - sum(component.weight for component in components))
+    steering = steering or Steering.neutral(rows.n_columns)
+    threshold = _THRESHOLD * (1 + 2 / len(values) ** 0.5)  # few rows give an uncertain scale
+    # A rule must flag its row even where both distances are under their medians, which takes off 0.2 at most.
+    rules = fit_rules(rows, values, kinds)
+    broken = BrokenRules.of(rules, steering, (threshold + 0.2) / _LEAD_WEIGHT) if rules else None
+    sample = _described(fit_features(values, kinds, counts, steering), values, kinds, broken, steering, threshold)
+    components = (*(one for fit in COMPONENTS for one in fit(sample)), *filter(None, [broken]))
+    model = AutoModel(sample.rows.features, components, _LEAD_WEIGHT)
     measured = np.empty((len(components), len(values)))
 
     def measure(some: slice) -> None:
-        measured[:, some] = model.measure(Block.of(values[some], features))
+        measured[:, some] = model.measure(sample.rows.part(some))
 
-    in_blocks(measure, len(values), len(features))
-    typical = Block.of(values[:_TYPICAL_ROWS], features)
+    in_blocks(measure, len(values), len(model.features))
+    typical = sample.rows.part(slice(0, _TYPICAL_ROWS))
     model = replace(model, components=tuple(map(lambda one, own: one.calibrated(own, typical), components, measured)))
-    return Fit(model, sample.threshold, STANDS_CLEAR, scores=rows.in_table_order(model.combined(np, list(measured))))
+    return Fit(model, threshold, STANDS_CLEAR, scores=rows.in_table_order(model.combined(np, list(measured))))
 
 
-def _described(rows: np.ndarray, kinds: Sequence[str], counts: Mapping[int, np.ndarray], steering: Steering) -> Sample:
+def _described(
+    features: Features,
+    rows: np.ndarray,
+    kinds: Sequence[str],
+    rules: BrokenRules | None,
+    steering: Steering,
+    threshold: float,
+) -> Sample:
     """The sampled ``rows`` with their features, which are put in the order of their uses."""
-    features = fit_features(rows, kinds, counts, steering)
-    tiles = features.tiles(rows)
+    tiles, is_repeated = features.tiles(rows), np.zeros(len(features), bool)
     ranges = (tiles.max(axis=0).max(axis=1) - tiles.min(axis=0).min(axis=1)).astype(np.float64)
-    uses = _uses(features.fields(), kinds, ranges)
+    if repeats := Repeats.of(rules, features):
+        is_judged = ~repeats.is_left(rows) & ~np.isnan(rows[:, features.columns[repeats.features]].T)
+        is_repeated[repeats.features] = is_judged.mean(axis=1) < 1 - ORDINARY_SHARE  # the rest would all seem far
+    uses = _uses(features.fields(), kinds, ranges, is_repeated)
     order = np.argsort(uses, kind="stable")
     _, both, peers, cell_only, constant = np.searchsorted(uses[order], range(_CONSTANT + 1)).tolist()
     block = Block(rows, replace(features, specs=features.specs[order]), tiles.take(order, axis=1))
     sizes = np.abs(block.tiles[:, :constant].transpose(1, 0, 2), order="C").reshape(constant, len(tiles) * TILE_ROWS)
+    if repeats := Repeats.of(rules, block.features):
+        repeats.clear(block)
     return Sample(
         block,
         sizes=sort_rows(sizes[:, : len(rows)]),
@@ -88,13 +109,13 @@ def _described(rows: np.ndarray, kinds: Sequence[str], counts: Mapping[int, np.n
         plain=slice(0, peers),
         among_peers=slice(both, cell_only),
         weights=steering.weights[block.features.columns],
-        threshold=_THRESHOLD * (1 + 2 / len(rows) ** 0.5),  # few rows give an uncertain scale
+        threshold=threshold,
     )
 
 
-def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray) -> np.ndarray:
+def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray, is_repeated: np.ndarray) -> np.ndarray:
     # Distances would put every row of a small but honest group, such as the purchases abroad, above the real oddities.
-    is_number = specs.is_scaled & np.isin(kinds, ("number", "boolean"))[specs.column]
+    is_number = specs.is_scaled & np.isin(kinds, ("number", "boolean"))[specs.column] & ~is_repeated
     among_peers = (specs.kind == AMOUNT) | (specs.parent >= 0)
     has_twin = np.isin(specs.column, specs.column[is_number & among_peers & (ranges > 0)])
     cases = [(ranges == 0) | (specs.kind == DATE), ~is_number, among_peers, has_twin]

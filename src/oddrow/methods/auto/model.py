@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from oddrow.columns.layout import Layout
 from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Component, in_blocks
 from oddrow.methods.auto.features import Features
+from oddrow.methods.auto.repeats import Repeats
+from oddrow.methods.auto.rules.component import BrokenRules
 from oddrow.methods.model import Model
 from oddrow.reasons.examples import Examples
 from oddrow.reasons.record import Reason
@@ -33,7 +36,7 @@ class AutoModel(Model):
         scores = np.empty(len(values))
 
         def score_block(rows: slice) -> None:
-            scores[rows] = self.combined(np, self.measure(Block.of(values[rows], self.features)))
+            scores[rows] = self.combined(np, self.measure(self.block(values[rows])))
 
         in_blocks(score_block, len(values), len(self.features), "Scoring")
         return scores
@@ -41,7 +44,22 @@ class AutoModel(Model):
     def reference(self, xp: Any, values: Any) -> Any:
         """``score`` written plainly in the Array API namespace ``xp``, which is slow: the kernels' oracle."""
         features = self.features.reference(xp, values)
+        if self._repeats:
+            features = self._repeats.reference(xp, values, features)
         return self.combined(xp, [component.reference(xp, values, features) for component in self.components])
+
+    def block(self, values: np.ndarray) -> Block:
+        block = Block(values, self.features, self.features.tiles(values))
+        if self._repeats:
+            self._repeats.clear(block)
+        return block
+
+    @cached_property
+    def broken_rules(self) -> BrokenRules | None:
+        return next((component for component in self.components if isinstance(component, BrokenRules)), None)
+
+    def rules(self, layout: Layout) -> list[str]:
+        return self.broken_rules.describe(layout) if self.broken_rules else []
 
     def measure(self, block: Block) -> list[np.ndarray]:
         return [component.measure(block).astype(np.float64, copy=False) for component in self.components]
@@ -60,14 +78,14 @@ class AutoModel(Model):
         contributions = np.empty((len(values), self.n_columns))
 
         def explain_block(rows: slice) -> None:
-            terms = self._terms(Block.of(values[rows], self.features))
+            terms = self._terms(self.block(values[rows]))
             contributions[rows] = summed_by(self._term_columns, terms, self.n_columns)
 
         in_blocks(explain_block, len(values), 2 * len(self._term_columns))
         return contributions
 
     def reasons(self, rows: Rows) -> tuple[np.ndarray, list[tuple[Reason, ...]]]:
-        block = Block.of(rows.values, self.features)
+        block = self.block(rows.values)
         terms = self._terms(block)
 
         def reason(row: int, column: int) -> Reason:
@@ -112,6 +130,10 @@ class AutoModel(Model):
             slope = np.divide(scores[place], offset, out=np.full(len(own), 1 / component.spread), where=offset != 0)
             terms.append(component.terms(block) * (share * slope)[:, None])
         return np.hstack(terms)
+
+    @cached_property
+    def _repeats(self) -> Repeats | None:
+        return Repeats.of(self.broken_rules, self.features)
 
     @cached_property
     def _examples(self) -> Examples:

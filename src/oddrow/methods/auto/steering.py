@@ -28,24 +28,25 @@ class Steering(NamedTuple):
 
 def read_steering(layout: Layout, weight: Mapping[str, float] | None, only_high: Names, only_low: Names) -> Steering:
     columns = layout.schema.columns
-    weights, sides = Steering.neutral(len(columns))
+    weights, sides = Steering.neutral(len(layout.input_names))
     for name, times in dict(weight or {}).items():
         if not 0 <= times <= _HEAVIEST:
             raise OddrowError(f"the weight of column {quoted(str(name))} must be from 0 to {_HEAVIEST:,}, not {times}")
         weights[_index(layout, name, "--weight")] = times
     for side, names, flag in ((1, only_high, "--only-high"), (-1, only_low, "--only-low")):
         for name in () if names is None else [names] if isinstance(names, str | int) else names:
-            column = columns[index := _index(layout, name, flag)]
-            if column.role not in ("number", "boolean"):
-                raise OddrowError(f"{flag} needs a number, and column {quoted(column.name)} is a {column.role}")
+            index = _index(layout, name, flag)
+            column, role = quoted(layout.input_names[index]), columns[index].role if index < len(columns) else "key"
+            if role not in ("number", "boolean"):
+                raise OddrowError(f"{flag} needs a number, and column {column} is a {role}")
             if sides[index] == -side:
-                raise OddrowError(f"column {quoted(column.name)} is named by both --only-high and --only-low")
+                raise OddrowError(f"column {column} is named by both --only-high and --only-low")
             sides[index] = side
     return Steering(weights[layout.sources], sides[layout.sources])
 
 
 def _index(layout: Layout, name: str | int, flag: str) -> int:
-    names = list(layout.schema.names)
+    names = layout.input_names
     keys = [name_key(one) for one in names]
     if str(name) in names:
         return names.index(str(name))

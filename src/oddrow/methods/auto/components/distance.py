@@ -21,7 +21,7 @@ from oddrow.runtime.threads import one_blas_thread
 
 _BULK = 64, 4  # groups and their members: a cluster needs a quarter of the rows to be near in most groups
 _NEIGHBOURS = 16, 32  # a row's distance is then about that of its nearest thirtieth of the rows
-_ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
+ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
 _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost of whitening a wide table
 _LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
 _TYPICAL_RANGE = 5.0  # a normal column spans about 5 once tamed
@@ -85,7 +85,7 @@ def fit_distances(sample: Sample) -> list[Distance]:
     # Odd rows are no neighbours, or a cluster of them would vouch for itself.
     enough = max(_AXIS_CELLS // max(1, peers.stop - peers.start), 2 * math.prod(_NEIGHBOURS))
     oddness = _distances(references(peers, every, _BULK), tiles[: enough // TILE_ROWS])[:n_rows]
-    ordinary = np.flatnonzero(oddness <= np.quantile(oddness, _ORDINARY_SHARE, method="lower"))
+    ordinary = np.flatnonzero(oddness <= np.quantile(oddness, ORDINARY_SHARE, method="lower"))
     with one_blas_thread():
         whitening = _whitening(_rows(tiles, peers, ordinary) * weights[peers])
         neighbours = references(peers, ordinary, _NEIGHBOURS, *whitening)
