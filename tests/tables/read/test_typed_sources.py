@@ -34,6 +34,9 @@ def test_merged_cells_errors_and_durations_in_a_sheet(tmp_path):
     assert frame["shop"].to_list() == ["shop 0"] * 3 + ["shop 3"] and "2 cells merged" in heard[0]
     assert frame["bill"].to_list() == [10.5, None, 12.5, 13.5]
     assert frame["taken"].to_list() == ["0", "108000", "pending", "324000"]
+    sheet["D4"] = datetime.timedelta(hours=1)
+    sheet.parent.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx").column("taken").to_list() == [0, 108_000, 3600, 324_000]
     assert frame["tax"][1] == "#SPILL!" and frame["day"].dt.hour().to_list() == [0, 0, 0, 5]
 
 

@@ -12,6 +12,7 @@ from oddrow.tables.read.grid.kinds import (
     TIME,
     WORD,
     as_text,
+    by_cell,
     is_value,
     kinds_of,
     patterns_of,
@@ -48,11 +49,13 @@ class Columns:
     def sparse_rows(self, frame: pl.DataFrame) -> np.ndarray:
         """The rows that could be subtotals: figures beside a gap, and either the word for a total or no date."""
         judged = frame[:, : len(self.kinds)].get_columns()
+        if sum(kind in (TIME, WORD) and not one.has_nulls() for one, kind in zip(judged, self.kinds, strict=True)) > 1:
+            return np.zeros(0, np.int64)
         labels = [cells for place, cells in enumerate(judged) if place not in self.summed]
         gaps = [cells.is_null() for cells in judged if cells.has_nulls()]
         if len(labels) == 1 and self._names_totals:  # a table of one name and figures leaves no room for a gap
             gaps.append(labels[0].is_not_null())
-        if not gaps or not len(self.summed) or sum(not cells.has_nulls() for cells in labels) > 1:
+        if not gaps or not len(self.summed) or not (labels or judged[0].dtype == pl.String):
             return np.zeros(0, np.int64)
         n_labels = sum(cells.is_not_null().cast(pl.UInt8) for cells in labels)
         rows = (functools.reduce(pl.Series.__or__, gaps) & (n_labels < 2)).arg_true()
@@ -74,7 +77,7 @@ class Columns:
 
     def says_total(self, rows: pl.DataFrame) -> np.ndarray:
         """Which cells do, by row and column."""
-        return as_text(rows).str.contains(_TOTAL).to_numpy().reshape(len(self.kinds), rows.height).T
+        return by_cell(rows, as_text(rows).str.contains(_TOTAL))
 
     def signs(self, rows: pl.DataFrame, n_fields: np.ndarray, follows_blank: np.ndarray | None = None) -> np.ndarray:
         """How many signs each row gives of being no record. ``follows_blank`` is known for the last rows alone."""
@@ -83,10 +86,12 @@ class Columns:
         is_lone, has_value = (~is_empty).sum(axis=1) == 1, is_value(kinds).any(axis=1)
         is_foreign = ((kinds == WORD) & (is_value(self.kinds) | (self.kinds == CODE))) | ((kinds == CODE) & of_times)
         is_odd_length = ~np.isin(n_fields, self.usual_lengths) & ~has_value
-        lacks_time = np.where(is_lone, (is_foreign & of_times).any(1), (is_empty & of_times & self.is_required).any(1))
-
-        signs = np.sum([is_foreign.any(axis=1), (is_empty & self.is_required).any(axis=1), is_odd_length], axis=0)
-        signs += self.says_total(rows).any(axis=1) + lacks_time.astype(int)
+        opens_as_total = self.says_total(rows)[np.arange(rows.height), is_empty.argmin(axis=1)]
+        leaves_gap, is_heading = (
+            (is_empty & self.is_required).any(axis=1),
+            is_lone & (is_foreign & of_times).any(axis=1),
+        )
+        signs = np.sum([is_foreign.any(axis=1), leaves_gap, is_odd_length, opens_as_total, is_heading], axis=0)
         if (is_prose := is_lone & ~has_value).any():
             signs[is_prose] += self._wordiness(rows.filter(is_prose))
         is_apart = np.zeros(rows.height, bool) if follows_blank is None else follows_blank.copy()
@@ -97,11 +102,8 @@ class Columns:
 
     def _wordiness(self, rows: pl.DataFrame) -> np.ndarray:
         """One sign for a cell with more words than its column's have, and two for a sentence among names."""
-        counts, usual = (
-            as_text(part).str.count_matches(r"\S+").to_numpy().reshape(len(self.kinds), part.height).T
-            for part in (rows, self.head)
-        )
+        counts, usual = (by_cell(part, as_text(part).str.count_matches(r"\S+")) for part in (rows, self.head))
         most = usual.max(axis=0, initial=1)
         is_wordy = (counts >= np.where(is_value(self.kinds), 3, np.maximum(4, 1.5 * most))).any(axis=1)
-        is_rule = as_text(rows).str.contains(r"^(?:#|[-=*_]{3})").to_numpy().reshape(len(self.kinds), -1).any(axis=0)
+        is_rule = by_cell(rows, as_text(rows).str.contains(r"^(?:#|[-=*_]{3})")).any(axis=1)
         return (is_wordy | is_rule).astype(int) + ((counts >= 2 * most + 4) & (most <= 4)).any(axis=1)

@@ -1,5 +1,8 @@
 """The look of cells and columns, which is all that is known of them until the table has been found."""
 
+import functools
+import re
+
 import numpy as np
 import polars as pl
 
@@ -9,39 +12,52 @@ from oddrow.tables.cells.words import NO_VALUE
 EMPTY, NOTHING, FIGURE, TIME, CODE, WORD = range(6)
 JUDGED_COLUMNS = 60  # the first ones tell enough, and a table may have thousands
 
-_FIGURE = r"^(?:[^A-Za-z\p{L}]*[0-9][^A-Za-z\p{L}]*(?:e[+-]?[0-9]+)?|[+-]?inf(?:inity)?)$"
-_TIME = (
-    r"^\W?(?:\pL{3},? )?(?:[0-9]{1,4}[-/:年][0-9]{1,2}(?:[^0-9]|$)|(?:[0-9]{4}|[0-9]{1,2})(?:\. ?[0-9]{1,2})\. ?[0-9]"
-    r"|[0-9]{1,2}\W{0,2}\pL{3,}\W{0,2}[0-9]{2}|\pL{3,}\.? [0-9]{1,2},? [0-9]{4})"
+# These match a cell in small letters, with 1 for each digit and a for each letter but e.
+_TIME = re.compile(
+    r"\W?(?:[ae]{3},? )?(?:1{1,4}[-/:]11?(?!1)|1111a11?a11?a|(?:1111|11?)\. ?11?\. ?1"
+    r"|11?\W{0,2}[ae]{3,}\W{0,2}11|[ae]{3,}\.? 11?,? 1111)"
 )
-_TWO_WORDS = r"\pL\pL\W+\pL\pL"
+_FIGURE = re.compile(r"[^ae1]*1[^ae]*(?:e[+-]?1+)?")
+_TWO_WORDS = re.compile(r"[ae]{2}\W+[ae]{2}")
+_JUDGED_LETTERS = 100
 
 
 def as_text(frame: pl.DataFrame) -> pl.Series:
     """The judged cells, column after column, without their padding."""
-    return pl.concat([cells.cast(pl.String) for cells in frame[:, :JUDGED_COLUMNS]]).str.strip_chars().fill_null("")
+    columns = (spelled(cells) for cells in frame[:, :JUDGED_COLUMNS])
+    return pl.concat(columns, rechunk=True).str.strip_chars().fill_null("")
+
+
+def spelled(cells: pl.Series) -> pl.Series:
+    return (cells.dt.total_seconds() if cells.dtype == pl.Duration else cells).cast(pl.String)
+
+
+def by_cell(frame: pl.DataFrame, found: pl.Series) -> np.ndarray:
+    """Something found for each cell of ``as_text``, by row and column."""
+    return found.to_numpy().reshape(min(frame.width, JUDGED_COLUMNS), frame.height).T
 
 
 def kinds_of(frame: pl.DataFrame) -> np.ndarray:
-    """The kind of each judged cell, by row and column."""
-    shapes = as_text(frame).str.replace_all("[0-9]", "1").str.to_lowercase()
-    distinct = shapes.unique()
-    tests = {
-        EMPTY: distinct == "",
-        NOTHING: distinct.is_in(list(NO_VALUE)),
-        TIME: distinct.str.contains(_TIME),
-        FIGURE: distinct.str.contains(_FIGURE),
-        CODE: distinct.str.contains("1") & ~distinct.str.contains(_TWO_WORDS),
-    }
-    kinds = np.select([test.to_numpy() for test in tests.values()], list(tests), WORD)
-    found = shapes.replace_strict(distinct, pl.Series(kinds), return_dtype=pl.Int8).to_numpy()
-    return found.reshape(min(frame.width, JUDGED_COLUMNS), frame.height).T
+    shapes = as_text(frame).str.replace_many(list("023456789"), ["1"]).to_list()
+    return by_cell(frame, pl.Series(list(map(_kind, shapes)), dtype=pl.Int8))
+
+
+@functools.lru_cache(maxsize=4096)
+def _kind(cell: str) -> int:
+    cell = cell[:_JUDGED_LETTERS].lower()
+    if cell in NO_VALUE:
+        return NOTHING if cell else EMPTY
+    shape = "1" if cell.lstrip("+-") in ("inf", "infinity") else re.sub(r"[^\W\d_e]", "a", cell)
+    if _TIME.match(shape):
+        return TIME
+    if _FIGURE.fullmatch(shape):
+        return FIGURE
+    return CODE if "1" in shape and not _TWO_WORDS.search(shape) else WORD
 
 
 def patterns_of(frame: pl.DataFrame) -> np.ndarray:
     """Each judged cell with 9 for every run of digits, so that INV-7 and INV-23 are one."""
-    found = as_text(frame).str.replace_all("[0-9]+", "9").to_numpy()
-    return found.reshape(min(frame.width, JUDGED_COLUMNS), frame.height).T
+    return by_cell(frame, as_text(frame).str.replace_all("[0-9]+", "9"))
 
 
 def usual_kinds(kinds: np.ndarray) -> np.ndarray:

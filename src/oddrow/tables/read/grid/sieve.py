@@ -14,9 +14,9 @@ import polars as pl
 
 from oddrow.runtime import progress
 from oddrow.tables.read.grid.columns import PROFILED_ROWS, Columns
-from oddrow.tables.read.grid.kinds import CODE, EMPTY, FIGURE, JUDGED_COLUMNS, as_text, is_value, kinds_of
-from oddrow.tables.read.grid.sums import figures_of, find_subtotals, tallies, weight_as_total
-from oddrow.tables.table import HEAD_ROWS, Origin
+from oddrow.tables.read.grid.kinds import CODE, EMPTY, FIGURE, JUDGED_COLUMNS, as_text, is_value, kinds_of, spelled
+from oddrow.tables.read.grid.sums import figures_of, find_subtotals, most_agree, tallies, weight_as_total
+from oddrow.tables.table import Origin
 from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
@@ -146,22 +146,26 @@ class Sieve:
         own = [
             rows[(rows >= end - len(block.frame)) & (rows < end)] - end for block, end in zip(held, ends, strict=True)
         ]
-        tail = pl.concat(one.frame[:, :JUDGED_COLUMNS][at].cast(pl.String) for one, at in zip(held, own, strict=True))
+        tail = pl.concat(
+            pl.DataFrame([*map(spelled, one.frame[:, :JUDGED_COLUMNS][at])]) for one, at in zip(held, own, strict=True)
+        )
         n_fields = np.concatenate([block.n_fields[at] for block, at in zip(held, own, strict=True)])
         # One column's empty lines are cells, but those that follow its last cell only end the file.
         is_null = tail.to_series().is_null().to_numpy() if columns.width == 1 else np.zeros(len(rows), bool)
         n_blank = np.searchsorted(np.flatnonzero(verdicts == _BLANK), rows) + is_null.cumsum()
         follows_blank = (np.diff(n_blank, prepend=n_blank[0]) > 0) & ~self._is_double_spaced
         signs = columns.signs(tail, n_fields, follows_blank)
-        figures, is_named = figures_of(tail, columns.summed), np.logical_or.reduce(columns.says_total(tail).T)
+        if not (is_named := np.logical_or.reduce(columns.says_total(tail).T))[-1] and signs[-1] < 0:
+            return
+        figures = figures_of(tail, columns.summed)
         running = tallies(figures * (signs < ENOUGH_SIGNS)).cumsum(axis=3)
         first = held[0].first_row + rows[0]
         for row in range(len(rows) - 1, 0, -1):
             plain = max(np.flatnonzero(signs[:row] <= 0), default=0)
             # Summing a long file takes a pass, so a row must first stand out: by its signs, or by its size.
-            towers = figures[..., row].any() and (abs(figures[..., row]) >= abs(figures[..., :row]).sum(axis=2)).any()
+            towers = most_agree(figures[..., row], abs(figures[..., row]) > 0.999 * abs(figures[..., :row]).sum(axis=2))
             stands_out = is_named[row] or signs[row] > signs[: plain + 1].max(initial=0) or (towers and signs[row] >= 0)
-            if signs[row] < ENOUGH_SIGNS and figures[..., row].any() and (stands_out or first < HEAD_ROWS):
+            if signs[row] < ENOUGH_SIGNS and figures[..., row].any() and (stands_out or not first):
                 above = self._tallies_above(first, again) if first else 0
                 sums = (above + running[..., end] for end in range(plain, row))
                 weight = max(weight_as_total(figures[..., row], one, is_named[row]) for one in sums)
@@ -218,8 +222,9 @@ def _prose_or_total(rows: pl.DataFrame) -> np.ndarray:
 def _blank_rows(frame: pl.DataFrame, first_column: int) -> np.ndarray:
     """The rows that hold nothing from that column on. Each column narrows them, so one often clears a clean table."""
     rows = None
-    for place in reversed(range(first_column, frame.width)):
-        cells = frame.to_series(place) if rows is None else frame.to_series(place).gather(rows)
+    columns = frame.get_columns()[first_column:]
+    for cells in sorted(columns, key=lambda cells: (cells.null_count(), cells.dtype == pl.String)):
+        cells = cells if rows is None else cells.gather(rows)
         found = (cells.is_null() | (cells < "!") if cells.dtype == pl.String else cells.is_null()).arg_true()
         if cells.dtype == pl.String and len(found) > cells.null_count():
             found = found.filter(cells.gather(found).str.strip_chars().fill_null("") == "")

@@ -14,8 +14,18 @@ _FEWEST_GROUPED_ROWS = 3
 
 
 def figures_of(frame: pl.DataFrame, places: np.ndarray) -> np.ndarray:
-    columns = [addends(frame.to_series(int(place))) for place in places]
-    return np.stack(columns, axis=1) if columns else np.zeros((2, 0, frame.height))
+    columns, figures = [frame.to_series(place) for place in places.tolist()], np.zeros((2, len(places), frame.height))
+    if is_text := [place for place, cells in enumerate(columns) if cells.dtype == pl.String]:
+        # A cast reads most cells many times sooner, but not 1,234.50, and 1.234 has a second reading.
+        text = pl.concat((columns[place] for place in is_text), rechunk=True)
+        both = addends(plain := text.cast(pl.Float64, strict=False))
+        unsure = (plain.is_null() & text.is_not_null()) | text.str.contains(r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$")
+        if len(rows := unsure.arg_true().to_numpy()):
+            both[:, rows] = addends(text[rows])
+        figures[:, is_text] = both.reshape(2, len(is_text), frame.height)
+    for place in set(range(len(columns))).difference(is_text):
+        figures[:, place] = addends(columns[place].to_physical())
+    return figures
 
 
 def tallies(figures: np.ndarray) -> np.ndarray:
@@ -29,7 +39,7 @@ def _equal(figures: np.ndarray, sums: np.ndarray, is_named: bool) -> np.ndarray:
     return (abs(figures - sums) <= slack) & (figures != 0)
 
 
-def _most_agree(figures: np.ndarray, equal: np.ndarray) -> np.ndarray:
+def most_agree(figures: np.ndarray, equal: np.ndarray) -> np.ndarray:
     """A row of totals may hold an average or a balance too."""
     return 2 * equal.any(axis=0).sum(axis=0) >= figures.any(axis=0).sum(axis=0).clip(min=1)
 
@@ -41,7 +51,7 @@ def weight_as_total(figures: np.ndarray, above: np.ndarray, is_named: bool) -> i
     # The last line of a balanced journal is the sum of the others too, with the opposite sign.
     sums = abs(np.array([gains + losses, gains, losses, gains - losses]))
     equal = np.logical_or.reduce(_equal(abs(figures), sums, is_named))
-    if not _most_agree(figures, equal):
+    if not most_agree(figures, equal):
         return 0
     n_addends = counts[equal].max()
     n_digits = sum(len(f"{size:.2f}".replace(".", "").strip("0")) for size in abs(figures * equal).max(axis=0))
@@ -65,7 +75,7 @@ def find_subtotals(figures: np.ndarray, sums: np.ndarray, counts: np.ndarray, la
         while len(rows):
             sizes = np.diff(counts[rows], prepend=0)
             own = figures[..., rows]
-            fits = _most_agree(own, _equal(own, np.diff(sums[..., rows], prepend=0), label >= 0)) & (sizes > 0)
+            fits = most_agree(own, _equal(own, np.diff(sums[..., rows], prepend=0), label >= 0)) & (sizes > 0)
             if 2 * fits.sum() <= np.count_nonzero(sizes) or sizes[fits].sum() < _FEWEST_GROUPED_ROWS:
                 break
             found[rows[fits]] = label >= 0 or np.count_nonzero(sizes[fits] > 1) > max(1, fits.sum() / 2)
