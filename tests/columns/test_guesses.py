@@ -169,6 +169,7 @@ CODES = {
     "addresses": [f"{row} {street}" for row, street in enumerate(drawn([a + b for a in "ABCDEFGH" for b in "aeiouy"]))],
     "priorities": drawn(["1-URGENT", "2-HIGH", "3-MEDIUM", "5-LOW"]),
     "expense accounts": drawn([f"{6000 + 10 * n} {word}" for n, word in enumerate(["Rent", "Fuel", "Tax", "Post"])]),
+    "ages": drawn(["new", "more than 7", *(f"{n} years" for n in range(2, 8))]),
     "one account": np.full(24, 31_926_819),
     "padded phones": [f"0{number}" for number in RANDOM.integers(17 * 10**8, 18 * 10**8, N)],
     "fiscal years": drawn([f"{year}-{year % 100 + 1:02}" for year in range(2005, 2015)]),

@@ -87,7 +87,8 @@ def test_an_array_passes_through_and_must_keep_its_width():
 
 
 ORDINARY = {
-    "amount": [1.5, 7, "-12.25", "1e3", "1.234,5 €", "n/a", "1O4", None, "", np.nan, np.float32(0.1), np.int64(3), True],
+    "amount": [1.5, 7, "-12.25", "1e3", "1.234,5 €", "n/a", "1O4",
+               None, "", np.nan, np.float32(0.1), np.int64(3), True],
     "country": ["NA", " de", "FR", None, "N/A", 5, 5.0, np.nan],
     "online": [True, 0, "YES", "n", "maybe", None, "1.0", np.bool_(False), 2],
     "time": [

@@ -59,7 +59,7 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
 
 def are_widespread(sample: np.ndarray) -> bool:
     """Whether a sample already shows one wide bell, which no codes make."""
-    values = np.unique(sample.clip(1))
+    values = np.unique(sample.clip(1))[3:-3]  # a few mistyped codes would make any others look like a bell
     return len(values) > 10 * _FEWEST and values[-1] > 2 * values[0] and _is_bell(values, np.ones(len(values)))
 
 

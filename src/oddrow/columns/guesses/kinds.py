@@ -183,8 +183,8 @@ def _units(counts: dict[Amount, int], n_figures: int) -> tuple[str, ...]:
     """The units that a column is full of. A rare one is a slip, and many different ones are just words."""
     units = Counter[str]()
     for form, count in counts.items():
-        units[category_key(form.unit)] += 0 if form.is_sure else count
-    units = +units
+        if not form.is_sure and (not form.is_label or is_currency(form.unit)):  # "more than 7" has no unit
+            units[category_key(form.unit)] += count
     if (len(units) > FEW and n_figures < FEW * len(units)) or not are_many(units.total(), n_figures, floor=1):
         return ()
     # Unless one prevails, letters stuck to numbers make codes (the seats 12A to 12F), and long words make names.
