@@ -11,6 +11,7 @@ def has_currency_sign(text: str) -> bool:
     return not text.isalpha() and any(unicodedata.category(character) == "Sc" for character in text)
 
 
+@functools.lru_cache(maxsize=1024)
 def is_currency(text: str) -> bool:
     return has_currency_sign(text) or _bare(text) in _currencies()
 

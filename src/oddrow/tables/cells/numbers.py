@@ -19,16 +19,17 @@ _LETTER = r"[^\d\s()\[\]{}<>=~+%*?#&@_|\\:;,.'\"!/△▲-]"  # of a unit, in any
 _UNIT = rf"{_LETTER}(?:{_LETTER}|[./]|\.? {_LETTER}){{0,18}}?"  # such as km/h and per day
 _SIDE = r"(?:cr|dr|credit|debit)\b"
 _AMOUNT = re.compile(
-    rf" *['~≈]?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.?(?P<gap> *))??"
-    rf"(?P<inner>[-+(]?) *(?P<figure>\d+(?:(?:[.,]|[ '](?=\d{{3}}(?!\d)))\d+)*[.,]?|(?<!{_LETTER})[.,]\d+)"
+    rf" *['~≈]?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.??(?P<gap> *))??"
+    rf"(?P<inner>[-+(]?) *(?P<figure>\d+(?:(?:[.,]|[ '](?=\d{{3}}(?!\d)))\d+)*[.,]?|(?<![\w/])[.,]\d+)"
     rf"(?P<exponent>e[+-]?\d+)?(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
     rf"(?P<space> *)(?:(?P<percent>%)|(?P<after>{_UNIT}|[ck]?m\d)\.?)??"
     r"(?P<late> ?[-)]|(?<=[.,]\d\d) ?\+)?"
     rf"(?: *\(?(?P<side>{_SIDE})\.?\)?)?(?: *[(\[].*[)\]]|\*+)? *",
     re.IGNORECASE,
 )
-_WITH_POINT = re.compile(r"(?:[^0\D]\d{0,2}(?:[, ']\d{2,3})*[, ']\d{3}|\d*)(?:\.\d*)?")
-_WITH_COMMA = re.compile(r"(?:[^0\D]\d{0,2}(?:[. ']\d{3})+|\d*)(?:,\d*)?")
+_SPACED = r"\d{1,3}(?:[ ']\d{3})+|\d*"
+_WITH_POINT = re.compile(rf"(?:[^0\D]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}}|{_SPACED})(?:\.\d*)?")
+_WITH_COMMA = re.compile(rf"(?:[^0\D]\d{{0,2}}(?:\.\d{{3}})+|{_SPACED})(?:,\d*)?")
 _POWERS = {"k": "e3", "m": "e6", "b": "e9", "bn": "e9"}
 
 
@@ -41,9 +42,13 @@ class Amount(NamedTuple):
     is_percent: bool
     unit: str  # or currency
     side: str  # "c" for credit, "d" for debit
-    is_sure: bool  # or only a column that is full of its unit makes it a number: 104.2O is a slip
     is_glued: bool  # no space parts the unit from the digits
     is_label: bool  # a word and then a whole number, such as INV-7 and shop 12
+
+    @property
+    def is_sure(self) -> bool:
+        """Otherwise only a column that is full of its unit makes it a number: 104.2O is a slip."""
+        return not self.unit or has_currency_sign(self.unit) or (len(self.unit) > 1 and is_currency(self.unit))
 
     def readings(self, cut: Cut) -> tuple[Any, Any]:
         sign = -1 if self.is_negative else 1
@@ -76,16 +81,8 @@ def amount_form(shape: str) -> Amount | None:
     is_short = len(before) < 4 or (len(before) < 5 and before[:2].isupper())
     if is_label and is_short and (part["gap"] or (before.istitle() and len(before) > 1 and not part["inner"])):
         is_label = not is_currency(before)
-    is_sure = not unit or has_currency_sign(unit) or (len(unit) > 1 and not is_label and is_currency(unit))
-    traits = (
-        signs not in ("", "+"),
-        bool(part["percent"]),
-        unit,
-        side,
-        is_sure,
-        not (part["space"] or part["gap"]),
-        is_label,
-    )
+    is_glued = not (part["space"] or part["gap"])
+    traits = signs not in ("", "+"), bool(part["percent"]), unit, side, is_glued, is_label
     return Amount(pieces[0], pieces[1], *traits) if any(pieces) else None
 
 
@@ -101,7 +98,7 @@ def signed(form: Amount | None, negative: str = "c") -> Amount | None:
 
 DECIMAL_MARK = Dilemma(
     (".", ","),
-    lambda shape: signed(form) if (form := amount_form(shape)) and form.is_sure else None,
+    lambda shape: signed(form) if (form := amount_form(shape)) and not form.is_label and form.is_sure else None,
     "[.,]",
     lambda options: options.decimal or "",
     ".",

@@ -27,17 +27,17 @@ _CLOCK = (
 )
 _ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t|uhr|hr?s?))?(?: ?(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?"
 _AT = (
-    r"(?: ?\(\w\))?[t ,_:-]+(?:[a-zà-ü\u0430-\u044f]{1,4}\.? ){0,2}?"  # at, a las, klo
+    r"(?: ?\(\w\))?(?:[t ,_:-]+|(?<=[日일]))(?:[a-zà-ü\u0430-\u044f]{1,4}\.? ){0,2}?"  # at, a las, klo
     r"(?:(?:(?P<am>上午|午前|오전)|(?P<pm>下午|午後|오후)) ?)?"
 )
 _WEEKDAY = rf"(?:[a-z]+day|{_LETTER}{{2,4}})[.,]* +|[^\d\s,]+, +|{_LETTER}+ (?=\d\d?\.? \D)"
 _REMARK = r"(?: ?[(\[].*[)\]]| [a-z -]{2,12}\d+[-/.]\d+[-/.]\d+)?"  # [0:GMT], (Central Time), as of 03/07/2024
 _SPELLINGS = (
     rf"(?:{_WEEKDAY})??{_DATE}(?:{_AT}{_CLOCK.format(':.h')}{_ZONE})?",
-    _CLOCK.format(":") + _ZONE,
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?{_CLOCK.format(':')}{_ZONE}",
     rf"(?:{_WEEKDAY})?(?P<a>[a-z]{{3}}) +(?P<b>\d\d?) {_CLOCK.format(':')}{_ZONE} (?P<c>\d{{4}})",  # Java and C
     r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)(?:[t _-]?(?P<hour>\d\d):?(?P<minute>\d\d)(?::?(?P<second>\d\d)"
-    rf"(?:\.(?P<fraction>\d+))?)?{_ZONE})?",
+    rf"(?:[.,](?P<fraction>\d+))?)?{_ZONE})?",
     r"(?P<year>\d{4})[-/年](?P<b>\d\d)月?",
     r"(?P<b>\d\d(?! )|[a-z]{3,9})[-/ ](?P<year>\d{4})",
 )
