@@ -105,12 +105,16 @@ class Column:
         """The category with this value. None if it is new, or if the model was loaded and knows only its hash."""
         return self.categories[int(value)] if 0 <= value < len(self.categories) and not self.salt else None
 
+    def word_in(self, cell: object) -> str:
+        """What a cell says for this column: its text, or only its currency."""
+        if not self.source:
+            return str(cell).strip()
+        return unit_name(form.unit) if (form := amount_form(shape_of(str(cell)))) else ""
+
     def names_in(self, cells: pl.Series) -> list[str | None]:
         """``name_of`` each category, or else how ``cells`` spell it."""
-        spelled = self._units_of(cells) if self.source else cells
-        found = (
-            {self.code(cell): str(cell).strip() for cell in spelled.drop_nulls().unique().sort()} if self.salt else {}
-        )
+        spelled = (self._units_of(cells) if self.source else cells).drop_nulls().unique().sort() if self.salt else ()
+        found = {self.code(cell): str(cell).strip() for cell in spelled}
         return [self.name_of(code) or found.get(code) for code in range(len(self.categories))]
 
     @property
@@ -204,11 +208,8 @@ class Column:
             cell = cell.isoformat()
         if cell is None or type(cell) not in (str, int, float, bool):
             return math.nan if cell is None else None
-        if self.source:
-            form = amount_form(shape_of(cell)) if type(cell) is str else None
-            return self.code(unit_name(form.unit)) if form else math.nan
         if self.role == "category":
-            return self.code(cell)
+            return self.code(self.word_in(cell) if self.source else cell)
         if (type(cell) is int and abs(cell) >= 2**64) or (self.offset and type(cell) is not int):
             return None
         if type(cell) is not str:
