@@ -30,11 +30,10 @@ class FormulaFinder:
         self.near_misses: dict[tuple[int, bool], Chain] = {}  # for peers to try, by the target and whether as a ratio
 
     def find(self) -> list[Formula]:
-        quotients = [target for target in self._targets if not self._settle(target, any_rate=False, may_divide=False)]
-        for target in quotients:
-            self._settle(target, any_rate=False)
-        for target in reversed(self._targets):  # a rate is applied to the larger amount
-            self._settle(target, any_rate=True)
+        # A total is the larger of its columns, and a rate gives the smaller.
+        for any_rate, targets in ((False, list(self._targets)), (True, list(reversed(self._targets)))):
+            for target in [target for target in targets if not self._settle(target, any_rate, may_divide=False)]:
+                self._settle(target, any_rate)
         return self.formulas
 
     def _settle(self, target: int, any_rate: bool, may_divide: bool = True) -> bool:

@@ -21,6 +21,8 @@ _LEAST_HOLDS_AT_ANY_RATE = 0.9  # a choice of rates lets more rows agree by chan
 _RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
 _LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
 _NEAR, _MOST_SLACK = 4, 0.02
+_MEASURED_ROWS, _MOST_DOUBT = 32, 0.005  # the rarest rate may rest on so few
+_CHANCE_ERROR = 9  # three standard errors, squared
 _LEAST_TOLD = 1 / 3
 _OWN_RATE_SHARE = 0.85  # of a group's rows
 _LEAST_REACH, _HEAD_START = 1e-7, 2.0
@@ -86,7 +88,8 @@ def fit_formula(
         own_rates=own[1:][has_own],
         rate_if_empty=own.item(0),
         slack=slack,
-        relative_slack=_RELATIVE_SLACK,
+        relative_slack=_RELATIVE_SLACK
+        + _doubt(steps, [*rates, *own[np.isfinite(own)]], cells[filled & (classes < len(rates))], unit),
         curve=_FLAT,
     )
     deviations = formula.deviation(np, sample)
@@ -131,18 +134,11 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
         alike = alike[alike.sum(axis=1).argmax()]
         if len(np.unique(base[alike])) < _FEWEST_RATE_ROWS or np.count_nonzero(alike) < fewest:
             break
-        mean = (cells * np.sign(base))[alike].sum() / abs(base[alike]).sum()
+        mean = cells[alike] @ base[alike] / (base[alike] @ base[alike])
         tried = np.array([float(f"{mean:.{digits}g}") for digits in (1, 2, 3, 4, 5, 12)])  # people choose short rates
         errors = np.square(cells[alike] - base[alike] * tried[:, None]).sum(axis=1)
-        rates.append(
-            tried.item(
-                np.argmax(
-                    errors
-                    <= errors.min() * (1 + 8 / alike.sum())
-                    + (_RELATIVE_SLACK * cells[alike]) ** 2 @ np.ones(alike.sum())
-                )
-            )
-        )
+        as_good = errors.min() * (1 + _CHANCE_ERROR / alike.sum()) + np.square(_RELATIVE_SLACK * cells[alike]).sum()
+        rates.append(tried.item(np.argmax(errors <= as_good)))
         is_left = ~(alike | agree(np.array(rates[-1:]))[0])
     return rates
 
@@ -153,6 +149,12 @@ def _slack(errors: np.ndarray, unit: float) -> float:
         if np.count_nonzero((errors > share * unit) & (errors <= 2.01 * unit)) <= max(1, MISTAKES / 10 * len(errors)):
             return share * unit
     return 2.01 * unit
+
+
+def _doubt(steps: Chain, rates: list[float], cells: np.ndarray, unit: float) -> float:
+    """How far off a rate or a weight may be, as a share of it, when it was measured on cells rounded to this unit."""
+    is_exact = {*rates, *(abs(step.factor) for step in steps if step.operation == ADD)} <= {0, 1}
+    return 0.0 if is_exact else float(min(2 * unit / np.sqrt(np.square(cells[:_MEASURED_ROWS]).sum()), _MOST_DOUBT))
 
 
 def _slack_hides_errors(cells: np.ndarray, slack: float, unit: float) -> bool:

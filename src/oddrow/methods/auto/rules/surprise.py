@@ -14,12 +14,12 @@ RAREST = 3e-5  # no sample shows a smaller share, so that no rule wins by the si
 _PRACTICE = 0.1  # where so many rows break a rule, a break earns no bonus
 _PER_DOUBLING, _PER_FAR_DOUBLING = 3.5, 0.05  # of the honest rows' reach; past the full bonus it only keeps the order
 _TAIL_POWER = 4  # the honest rows' tail is taken to fall no faster, however few of them the sample shows
-_REACH_OF_PRACTICE = 0.8
+_REACH_OF_PRACTICE = 0.85  # of its rows; the rest may still be mistakes
 _DOUBLINGS = np.concatenate([np.arange(0, 5, 0.25), np.arange(5, 24, 0.5), [32, 64]])
 
 
 def fit_curve(deviations: np.ndarray, least_reach: float, head_start: float = 0.0) -> Curve:
-    """The curve for a rule with these deviations in training. Any break at all earns ``head_start``."""
+    """The curve for a rule with these deviations in training. If all breaks are mistakes, each earns ``head_start``."""
     ascending = np.sort(deviations[deviations == deviations])
     sides = -ascending[ascending < 0][::-1], ascending[ascending > 0]
     (low, of_low), (high, of_high) = (_side(sizes, len(ascending), least_reach, head_start) for sizes in sides)
@@ -35,7 +35,8 @@ def reach(ascending: np.ndarray, n_rows: int) -> float:
 
 def _side(sizes: np.ndarray, n_rows: int, least_reach: float, head_start: float) -> tuple[np.ndarray, np.ndarray]:
     """The points for the ascending sizes of the deviations on one side."""
-    least = max(reach(sizes, n_rows), least_reach)
+    honest = reach(sizes, n_rows)
+    least, head_start = max(honest, least_reach), 0 if honest else head_start
     points = least * 2**_DOUBLINGS
     shares = np.maximum(len(sizes) - sizes.searchsorted(points), 1) / n_rows
     shares = np.maximum(shares, np.maximum(MISTAKES * 2 ** (-_TAIL_POWER * _DOUBLINGS), RAREST))
