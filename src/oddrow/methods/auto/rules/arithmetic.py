@@ -15,6 +15,7 @@ _STEP_COST = 0.03  # what a step must save; a term that shows in one row of a hu
 _ALL_OPERANDS, _RELATED, _HINTED = 16, 8, 3  # among more columns, only the related ones are tried
 _RELATION_ROWS, _MOST_TARGETS, _SCREENED_TARGETS = 512, 24, 128
 _LEAST_EXPLAINED = 0.15  # of a target's variance, by straight lines; a tax that is often 0 or empty has little more
+_FEW_COLUMNS = 4  # are all tried
 _ERROR_FLOOR = 1e-6
 
 
@@ -44,7 +45,8 @@ class Relations:
         promise = np.square(np.take_along_axis(self._correlations, partners, axis=1)).sum(axis=1)
         screened = np.argsort(-promise, kind="stable")[:_SCREENED_TARGETS]
         chosen, explained = self._forward_selection(screened)
-        best = [at for at in np.argsort(-explained, kind="stable")[:_MOST_TARGETS] if explained[at] > _LEAST_EXPLAINED]
+        least = _LEAST_EXPLAINED if len(self.columns) > _FEW_COLUMNS else 0
+        best = [at for at in np.argsort(-explained, kind="stable")[:_MOST_TARGETS] if explained[at] > least]
         found = {}
         for at in best:
             related = (

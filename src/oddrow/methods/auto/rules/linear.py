@@ -9,6 +9,7 @@ from oddrow.methods.auto.rules.rule import ADD, Chain, Step
 _KEPT_SHARE, _ROUNDS = 0.85, 3  # of the rows, after the worst are left out
 _SPARE_ROWS = 8  # beyond the number of weights, or anything would fit
 _PRECISION = 1e-6
+_CHANCE_MISFIT = 3  # in slacks squared: over three standard errors of rounding
 _DIGITS = range(1, 7)
 
 
@@ -32,15 +33,21 @@ def weighted_sum(rows: np.ndarray, target: int, operands: Sequence[int], unit: f
     free, rest, factors = np.ones(len(scales), bool), goal, np.zeros(len(scales))
     for _ in range(_ROUNDS):
         kept = np.argsort(fit(free, rest)[1] * weights, kind="stable")[:n_kept]
-    if not (fit(free, rest)[1] <= 2 * slack)[kept].all():
+    if len(kept := np.flatnonzero(fit(free, rest)[1] <= 2 * slack)) < n_kept:
         return None
     weights = 1 / slack
+
+    def misfit(rest: np.ndarray) -> float:
+        return float(np.square(fit(free, rest)[1] * weights)[kept].sum())
+
     for term in np.argsort(abs(fit(free, rest)[0]), kind="stable").tolist():
-        factor = fit(free, rest)[0][np.count_nonzero(free[:term])] / scales[term]
+        factor, allowed = (
+            fit(free, rest)[0][np.count_nonzero(free[:term])] / scales[term],
+            misfit(rest) + _CHANCE_MISFIT,
+        )
         free[term] = False
         for factors[term] in (0.0, *(float(f"{factor:.{digits}g}") for digits in _DIGITS), factor):
-            left = rest - factors[term] * scales[term] * terms[:, term]
-            if (fit(free, left)[1] <= 2 * slack)[kept].all():
+            if misfit(left := rest - factors[term] * scales[term] * terms[:, term]) <= allowed:
                 break
         rest = left
     if not len(used := np.flatnonzero(factors[:-1])):
