@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from oddrow.evaluation.thresholds import threshold_for_tpr as threshold_for_tpr
     from oddrow.export.onnx_graph import to_onnx as to_onnx
     from oddrow.forest.stability import stability_study as stability_study
+    from oddrow.workflows.evaluating import evaluate as evaluate
+    from oddrow.workflows.exporting import save_onnx as save_onnx
+    from oddrow.workflows.row_account import explain_row as explain_row
+    from oddrow.workflows.runs import run as run
+    from oddrow.workflows.study import stability as stability
+    from oddrow.workflows.sweeping import sweep as sweep
 
 __version__ = VERSION
 
@@ -33,9 +39,15 @@ _HOMES = {
     "LocalOutlierFactor": "estimators.local_outlier_factor",
     "OddrowError": "errors",
     "dbscan_sweep": "density.sweep",
+    "evaluate": "workflows.evaluating",
+    "explain_row": "workflows.row_account",
     "load": "api",
+    "run": "workflows.runs",
+    "save_onnx": "workflows.exporting",
     "scan": "api",
+    "stability": "workflows.study",
     "stability_study": "forest.stability",
+    "sweep": "workflows.sweeping",
     "threshold_for_tpr": "evaluation.thresholds",
     "to_onnx": "export.onnx_graph",
 }

@@ -1,32 +1,34 @@
 """``Detector``, ``scan`` and ``load``: a table in, its rows scored, flagged and explained out."""
 
-import dataclasses
 import datetime
-import os
-import secrets
+import json
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 
+from oddrow.columns.results import RESULT_COLUMNS, Result
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.keywords import CutChoice, File, NamedOptions, Options, checked
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan
 from oddrow.detector.storage.model_file import load_model, save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
-from oddrow.pipeline.fit import fit_and_scan, scan_table
+from oddrow.methods.settings import Names
+from oddrow.pipeline.datasets import for_fitting, loaded, opened
+from oddrow.pipeline.scanning import scan_table
+from oddrow.pipeline.training import fit_and_scan, fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
-from oddrow.tables.read.opening import read_table
+from oddrow.tables.read.frames import records_table
 from oddrow.tables.table import ReadOptions, Table
 
 _PLAIN_CELLS = frozenset({str, int, float, bool, type(None), datetime.date, datetime.datetime})
-_ADDED_TEXT = {"top_column": pl.String, "reason": pl.String}
-_ADDED = frozenset({"anomaly_score", "anomaly_p", "is_anomaly", *_ADDED_TEXT})
+_RESULT_TEXT = {name: pl.String for name, kind in RESULT_COLUMNS.items() if kind is str}
 
 
 class DriftWarning(UserWarning):
@@ -49,17 +51,10 @@ class Detector:
         With both, each row is also compared with the earlier rows of its entity, such as a card.
     random_state : int or None
         The seed; None draws a fresh one. It can also be given as ``seed``.
-    n_jobs : int, optional
-        How many threads to use; by default every core.
     **options
-        The command line's other options, under the same names:
-
-        - at most one of ``top``, ``rate``, ``tpr`` and ``threshold``. It fixes a threshold on the training rows,
-          which later tables are held to.
-        - the method's settings: ``trees``, ``sample_size``, ``extension_level``; ``k``; ``eps``, ``min_samples``;
-          ``metric``, ``scale``.
-        - ``roles``, a dict from column to role, and ``positive``, the label's value for an anomaly.
-        - for files: ``encoding``, ``separator``, ``sheet``, ``decimal`` and ``day_first``.
+        The command line's other options, under the same names, such as ``rate=0.01`` or ``decimal=","``. ``roles`` and
+        ``weight`` are dicts by column, and ``n_jobs`` limits the threads. ``top``, ``rate``, ``tpr`` or ``threshold``
+        fixes a threshold on the training rows, which later tables are held to.
 
     Examples
     --------
@@ -72,59 +67,34 @@ class Detector:
     def __init__(
         self,
         method: str = "auto",
-        label: str | None = None,
-        ignore: str | Iterable[str] = (),
+        label: str | int | None = None,
+        ignore: Names | None = (),
         entity: str | None = None,
         time: str | None = None,
         random_state: int | None = 0,
-        *,
-        n_jobs: int | None = None,
-        **options: Any,
+        **options: Unpack[NamedOptions],
     ) -> None:
-        if not isinstance(method, str):
-            raise OddrowError("Detector takes a method's name and options; give the table to its fit(table)")
-        if not isinstance(label, str | int | None):
-            raise OddrowError("label is the name of a column; add the labels to the table, and give that name")
-        seed = options.pop("seed", random_state)
-        self.n_jobs = n_jobs
-        self.reading: ReadOptions = _taken(ReadOptions, options)
-        self.options = FitOptions(
-            method=method,
-            label=None if label is None else str(label),
-            positive=options.pop("positive", None),
-            ignore=(str(ignore),)
-            if isinstance(ignore, str | int)
-            else tuple(map(str, () if ignore is None else ignore)),
-            roles=options.pop("roles", None) or {},
-            entity=entity,
-            time=time,
-            seed=secrets.randbits(63) if seed is None else seed,
-            cut=_taken(CutRequest, options),
-            settings=options,
-        )
+        self.n_jobs = options.pop("n_jobs", None)
+        named = {"method": method, "label": label, "ignore": ignore, "entity": entity, "time": time}
+        self.options = FitOptions.of({**named, "random_state": random_state, **options})
         self._fitted: FittedDetector | None = None
         self._inputs: tuple[Path, ...] = ()
 
     @classmethod
-    def from_fitted(cls, fitted: FittedDetector) -> Self:
-        """A detector around a model that was fitted elsewhere."""
-        history = fitted.layout.history
-        detector = cls(
-            fitted.method,
-            fitted.label,
-            [unused.name for unused in fitted.schema.unused if unused.role == "ignored"],
-            history.entity if history else None,
-            history.time if history else None,
-            fitted.seed,
-            positive=fitted.positive,
-        )
-        detector.options = dataclasses.replace(detector.options, settings=dict(fitted.settings))
-        detector._fitted = fitted
+    def from_fitted(cls, fitted: FittedDetector, inputs: tuple[Path, ...] = ()) -> Self:
+        """A detector around a model that was fitted elsewhere, with the options that it was fitted with."""
+        options = json.loads(fitted.options) if fitted.options else _evident_options(fitted)
+        detector = cls(fitted.method, fitted.label, seed=fitted.seed, positive=fitted.positive, **options)
+        detector._fitted, detector._inputs = fitted, inputs
         return detector
 
     def __repr__(self) -> str:
         state = "not fitted" if self._fitted is None else f"fitted on {self._fitted.n_training_rows:,} rows"
         return f"<oddrow.Detector {self.options.method}, {state}>"
+
+    @property
+    def reading(self) -> ReadOptions:
+        return self.options.reading
 
     @property
     def fitted_(self) -> FittedDetector:
@@ -143,88 +113,109 @@ class Detector:
         """The role that each training column was given."""
         return {name: role for name, role, _ in self.fitted_.schema.summary()}
 
+    @property
+    def rules_(self) -> list[str]:
+        """The relations between columns that it learned, one readable string each."""
+        return self.fitted_.rules
+
     def fit(self, table: Any) -> Self:
-        """Learn from the rows of ``table``, and return the detector."""
-        self._fit(read_table(table, self.reading))
+        """Learn from the rows of ``table``, and return the detector. A large file is streamed."""
+        with limit_threads(self.n_jobs):
+            source = opened(table, self.reading)
+            scans = fit_detector(prepare(for_fitting(source, self.options), self.options), self.options)
+        self._fitted, self._inputs = scans.detector, source.paths
         return self
 
     def anomaly_score(self, table: Any, *, history: Any = None) -> np.ndarray:
         """One score for each row; higher is more anomalous. ``history`` holds earlier rows of the same entities."""
         with limit_threads(self.n_jobs):
-            if history is None and _is_record(table):
-                return self.fitted_.model.score(self.fitted_.layout.record(table))
-            return self._scan(read_table(table, self.reading), history).scores
+            if _is_record(table):
+                return self.fitted_.score(self._record_values(table, history))
+            return self._scan(loaded(table, self.reading), history).scores
 
-    def scan(
-        self,
-        table: Any,
-        *,
-        history: Any = None,
-        top: int | None = None,
-        rate: float | None = None,
-        tpr: float | None = None,
-        threshold: float | None = None,
-    ) -> Any:
+    def scan(self, table: Any, *, history: Any = None, **cut: Unpack[CutChoice]) -> Any:
         """The table with ``anomaly_score``, ``anomaly_p``, ``is_anomaly``, ``top_column`` and ``reason`` added.
 
         It is a frame of the same kind as ``table``, or else a Polars frame. Rows are flagged by the threshold that was
         fixed in training, unless ``top``, ``rate``, ``tpr`` or ``threshold`` sets one for this table.
         """
-        cut = CutRequest(top, rate, tpr, threshold)
-        if history is None and not cut and _is_plain_record(table):  # spares a service the table reader's cost
-            return pl.DataFrame([table | self.scan_record(table)], schema_overrides=_ADDED_TEXT)
-        rows = read_table(table, self.reading, keep_text=True)
+        if not cut and _is_plain_record(table):  # spares a service the table reader's cost
+            return pl.DataFrame([table | self.scan_record(table, history=history)], schema_overrides=_RESULT_TEXT)
+        if _is_record(table):
+            self._require_history(history)
         with limit_threads(self.n_jobs):
-            return rows.native(self._scan(rows, history, cut).added_columns(), with_input=True)
+            rows = loaded(table, self.reading, keep_text=True)
+            scan = self._scan(rows, history, **checked(cut, CutChoice))
+            return rows.native(scan.added_columns(), with_input=True)
 
-    def scan_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        """What ``scan`` adds to one record, as a dict. No frame is built, which makes it the call for a service."""
+    def scan_record(self, record: Mapping[str, Any], *, history: Any = None) -> Result:
+        """What ``scan`` adds to one record, as a dict. No frame is built, which makes it the call for a service.
+
+        A model with an entity needs that entity's earlier rows as ``history``; ``[]`` says that there are none.
+        """
         if not hasattr(record, "keys"):
             raise OddrowError(f"a record is a dict from column to cell, not a {type(record).__name__}; use scan")
         fitted, record = self.fitted_, dict(record)  # such as a pandas row
-        values = fitted.layout.record(record)
-        scores = fitted.model.score(values)
-        score = float(scores[0])
-        flagged = score >= fitted.cut.threshold
+        scores = fitted.score(values := self._record_values(record, history))
+        flagged = (score := float(scores[0])) >= fitted.cut.threshold
         why = Explanation(fitted, values, lambda: {name: [cell] for name, cell in record.items()})
-        return {
-            "anomaly_score": score,
-            "anomaly_p": float(fitted.calibration.p_value(scores)[0]),
-            "is_anomaly": flagged,
-            "top_column": why.top_columns[0] if flagged else None,
-            "reason": why.reasons[0] if flagged else None,
-        }
+        return Result(
+            anomaly_score=score,
+            anomaly_p=float(fitted.calibration.p_value(scores)[0]),
+            is_anomaly=flagged,
+            top_column=why.top_columns[0] if flagged else None,
+            reason=why.reasons[0] if flagged else None,
+        )
 
     def explain(self, table: Any, *, history: Any = None) -> Any:
         """A frame with one contribution for each row and each column that the model uses; positive means to blame."""
-        fitted, rows = self.fitted_, read_table(table, self.reading)
         with limit_threads(self.n_jobs):
-            why = Explanation(fitted, fitted.layout.values(rows, self._earlier(history)), dict)
-            frame = pl.DataFrame(why.contributions, schema=list(map(rows.find, why.columns)), orient="row")
-        used = set(frame.columns)
-        return rows.native(frame[[name for name in rows.columns if name in used]])
+            rows, why = self._explanation(table, history)
+            blame: dict[str | None, np.ndarray] = {}
+            for name, own in zip(map(rows.origin.match, self.fitted_.inputs), why.contributions.T, strict=True):
+                blame[name] = blame[name] + own if name in blame else own
+        return rows.native(pl.DataFrame({name: blame[name] for name in rows.columns if name in blame}))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def reasons(self, table: Any, *, history: Any = None) -> list[list[dict[str, Any]]]:
+        """Each row's reasons as records, the strongest first, whether or not the row is flagged."""
+        with limit_threads(self.n_jobs):
+            return [[one.to_dict() for one in row] for row in self._explanation(table, history)[1].records]
+
+    def save(self, path: File) -> None:
         """Write the model file, which ``oddrow.load`` and ``oddrow score`` read."""
         save_model(self.fitted_, path, self._inputs)
 
-    def _fit(self, table: Table) -> Scan:
-        with limit_threads(self.n_jobs):
-            result = fit_and_scan(table, self.options)
-        self._fitted, self._inputs = result.detector, table.paths
+    def _scan(self, table: Table, history: Any, **cut: Any) -> Scan:
+        result = scan_table(self.fitted_, table, self._earlier(history), CutRequest(**cut))
+        warn_of_drift(result.drift(), stacklevel=4)
         return result
 
-    def _scan(self, table: Table, history: Any, cut: CutRequest | None = None) -> Scan:
-        result = scan_table(self.fitted_, table, self._earlier(history), cut)
-        for sentence in result.drift():
-            warnings.warn(sentence, DriftWarning, stacklevel=3)
-        return result
+    def _explanation(self, table: Any, history: Any) -> tuple[Table, Explanation]:
+        fitted, rows = self.fitted_, loaded(table, self.reading)
+        values = fitted.layout.values(rows, self._earlier(history))
+        return rows, Explanation(fitted, values, lambda: rows.cells().to_dict())
+
+    def _record_values(self, record: Mapping[str, Any], history: Any) -> np.ndarray:
+        self._require_history(history)
+        if (earlier := self._earlier(history)) is None:
+            return self.fitted_.layout.record(record, self.reading)
+        return self.fitted_.layout.values(records_table([record], self.reading), earlier)
+
+    def _require_history(self, history: Any) -> None:
+        """A record alone shows no past, so a burst of payments would pass for first ones."""
+        if history is None and (own := self.fitted_.layout.history):
+            raise OddrowError(
+                f"this model compares a row with the earlier rows of its {own.entity}; pass those as history=rows, "
+                "or history=[] if there are none"
+            )
 
     def _earlier(self, history: Any) -> Table | None:
-        return None if history is None else read_table(history, self.reading)
+        if history is None or (isinstance(history, list | tuple) and not history):
+            return None
+        return earlier if (earlier := loaded(history, self.reading)).n_rows else None
 
 
-def scan(table: Any, **options: Any) -> Any:
+def scan(table: Any, **options: Unpack[Options]) -> Any:
     """Fit a detector to a table, and return the table with its rows scored, flagged and explained.
 
     Parameters
@@ -245,13 +236,13 @@ def scan(table: Any, **options: Any) -> Any:
     >>> scan(rows).filter("is_anomaly")["top_column"].to_list()
     ['amount']
     """
-    detector = Detector(**options)
-    rows = read_table(table, detector.reading, keep_text=True)
-    with limit_threads(detector.n_jobs):
-        return rows.native(detector._fit(rows).added_columns(), with_input=True)
+    asked = Detector(**options)
+    with limit_threads(asked.n_jobs):
+        rows = loaded(table, asked.reading, keep_text=True)
+        return rows.native(fit_and_scan(rows, asked.options).added_columns(), with_input=True)
 
 
-def load(path: str | os.PathLike[str]) -> Detector:
+def load(path: File) -> Detector:
     """The detector in a model file, which ``Detector.save`` or ``oddrow scan --save`` wrote.
 
     Examples
@@ -262,16 +253,30 @@ def load(path: str | os.PathLike[str]) -> Detector:
     ...     load(f"{folder}/model.oddrow")
     <oddrow.Detector forest, fitted on 500 rows>
     """
-    return Detector.from_fitted(load_model(path))
+    fitted = load_model(path)
+    try:
+        return Detector.from_fitted(fitted)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise OddrowError(f"{path} is damaged: its options cannot be read ({error})") from error
+
+
+def warn_of_drift(sentences: Iterable[str], stacklevel: int) -> None:
+    for sentence in sentences:
+        warnings.warn(sentence, DriftWarning, stacklevel=stacklevel)
 
 
 class _NotFittedError(OddrowError, AttributeError):
     """Also an AttributeError, so that ``hasattr`` works on the fitted attributes."""
 
 
-def _taken(cls: Any, options: dict[str, Any]) -> Any:
-    """A dataclass built from the options that are its fields, which are removed."""
-    return cls(**{field.name: options.pop(field.name) for field in dataclasses.fields(cls) if field.name in options})
+def _evident_options(fitted: FittedDetector) -> dict[str, Any]:
+    """What a model shows of its options, where its file did not keep them. A column that was kept out stays out."""
+    history, unused = fitted.layout.history, fitted.schema.unused
+    asked = {one.name: one.role for one in unused if one.why == "as asked" and one.role in ("identifier", "text")}
+    named = {"entity": history.entity, "time": history.time} if history else {}
+    return {"ignore": [one.name for one in unused if one.role == "ignored"], "roles": asked, **named} | dict(
+        fitted.settings
+    )
 
 
 def _is_record(table: Any) -> bool:
@@ -285,5 +290,5 @@ def _is_record(table: Any) -> bool:
 def _is_plain_record(table: Any) -> bool:
     """Whether ``table`` is a record that Polars takes as it is, beside the added columns."""
     return isinstance(table, dict) and all(
-        type(name) is str and name not in _ADDED and type(cell) in _PLAIN_CELLS for name, cell in table.items()
+        type(name) is str and name not in RESULT_COLUMNS and type(cell) in _PLAIN_CELLS for name, cell in table.items()
     )

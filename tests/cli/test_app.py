@@ -9,7 +9,7 @@ import typer
 
 import oddrow
 from oddrow.cli.app import app
-from oddrow.pipeline import fit
+from oddrow.pipeline import training
 from tests.cli.running import run
 from tests.detector.samples import METHODS
 
@@ -50,7 +50,7 @@ def test_ctrl_c_ends_quietly(capsys, payments_csv, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fit, "calibrate", interrupt)
+    monkeypatch.setattr(training, "calibrate", interrupt)
     outcome = run(capsys, "scan", payments_csv, "--out", "out.csv")
     assert (outcome.status, outcome.err.splitlines()[-1]) == (130, "oddrow: interrupted")
     assert not Path("out.csv").exists()

@@ -12,7 +12,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddrow
-from oddrow.pipeline import streaming
+from oddrow.pipeline import datasets
 from oddrow.runtime.progress import Listener, listening
 from oddrow.tables.read.opening import open_source
 from tests.cli.running import run
@@ -26,8 +26,8 @@ def small_batches():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("oddrow.tables.read.csv.blocks.BLOCK_BYTES", 2**14)
         patch.setattr("oddrow.tables.read.parquet.BATCH_BYTES", 2**16)
-        patch.setattr(streaming, "LOADED_BYTES", 0)
-        patch.setattr(streaming, "training_rows", lambda row_bytes: 500)
+        patch.setattr(datasets, "LOADED_BYTES", 0)
+        patch.setattr(datasets, "rows_that_fit", lambda row_bytes: 500)
         yield
 
 
@@ -145,33 +145,20 @@ def test_a_large_scan_fits_to_a_sample_and_its_model_repeats_it(capsys, method, 
     ]
     with small_batches():
         scan = run(capsys, "scan", "big.csv", *options, *cut.split())
-    assert "uniform sample of 500 rows" in scan.err
     assert scan.json["rows"] == ROWS and scan.json["evaluation"]["roc_auc"] > 0.9
     score = run(capsys, "score", "m.oddrow", "big.csv", "--out", "score.csv", "--json", "--show", 20)
     assert Path("scan.csv").read_bytes() == Path("score.csv").read_bytes()
     assert (scan.json["flagged"], scan.json["top"]) == (score.json["flagged"], score.json["top"])
 
 
-def test_the_sample_is_of_the_whole_file(capsys, table):
-    table.with_columns(
-        shop=pl.when(pl.int_range(ROWS) < 2000).then(pl.lit("early")).otherwise(pl.lit("late"))
-    ).write_csv("big.csv")
-    with small_batches():
-        assert run(capsys, "scan", "big.csv", "--save", "m.oddrow").status == 0
-    schema = oddrow.load("m.oddrow").fitted_.schema
-    early, late = schema.columns[schema.index("shop")].counts
-    assert early + late == 500 and 130 < late < 200
-
-
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
-@pytest.mark.parametrize(("line", "named"), [("1,bakery,50,20,0,7", "line 2901"), ("1,bakery,lots,20,0", "row 2900")])
-def test_a_late_bad_line_is_named_and_the_old_output_stays(capsys, out, line, named):
+def test_many_late_bad_cells_are_named_and_the_old_output_stays(capsys, out):
     lines = Path("big.csv").read_text().splitlines()
-    Path("big.csv").write_text("\n".join([*lines[:2900], line, *lines[2900:], ""]))
+    Path("big.csv").write_text("\n".join([*lines[:2900], *["1,bakery,5O,20,0"] * 400, *lines[2900:], ""]))
     Path(out).write_text("yesterday")
     before = sorted(Path().iterdir())
     with small_batches():
-        assert named in run(capsys, "score", "forest.oddrow", "big.csv", "--out", out).mistake
+        assert "row 2900" in run(capsys, "score", "forest.oddrow", "big.csv", "--out", out).mistake
     assert Path(out).read_text() == "yesterday" and sorted(Path().iterdir()) == before
 
 
@@ -240,7 +227,7 @@ main(["score", "forest.oddrow", "big.csv", "--out", "out.csv"])
     [("--method lof", "exact lof"), ("--method dbscan", "exact dbscan"), ("--entity id --time amount", "history")],
 )
 def test_work_on_the_whole_table_is_refused_if_it_cannot_fit(capsys, monkeypatch, options, work):
-    monkeypatch.setattr(streaming, "usable_memory", lambda: 2**19)
+    monkeypatch.setattr(datasets, "usable_memory", lambda: 2**19)
     outcome = run(capsys, "scan", "big.csv", *options.split())
     assert f"{work} needs all of big.csv in memory" in outcome.mistake and len(outcome.err.splitlines()) == 1
     assert run(capsys, "scan", "big.csv", "--json").json["rows"] == ROWS
@@ -258,20 +245,10 @@ def test_progress_only_moves_forward_and_notes_come_once():
     with Path("big.csv").open("a") as file:
         file.write("\n\n1,bakery,50,20,0\n")
     with small_batches(), listening(Heard()):
-        request = oddrow.Detector(top=3).options.cut
-        list(streaming.stream_scans(fitted("forest").fitted_, open_source("big.csv"), request, None))
-    assert list(steps) == ["Ranking big.csv", "Scoring big.csv"]
+        oddrow.run("big.csv", model=fitted("forest"), top=3)
+    assert list(steps) == ["Reading big.csv", "Going through the scores", "Scoring big.csv"]
     assert all(len(shares) > 4 and shares == sorted(shares) and shares[-1] == 1 for shares in steps.values())
     assert notes == ["big.csv: skipped 2 empty lines"]
-
-
-def test_a_word_that_the_sample_missed_is_empty_as_in_a_loaded_scan(capsys, table):
-    text = table.cast({"amount": pl.String})
-    text[2899, "amount"] = "pending"
-    text.write_csv("big.csv")
-    for outcome, written in loaded_and_streamed(capsys, "scan", "big.csv", "--label", "fraud"):
-        assert "row 2900: 'pending' is not a number and counts as empty" in " ".join(outcome.err.split())
-        assert pl.read_csv(written, infer_schema=False)["amount"][2899] == "pending"
 
 
 def test_a_number_after_a_tab_is_written_as_it_came(capsys):

@@ -18,7 +18,7 @@ class Batches(BatchedPopulation):
 
     def distinct_within(self, share):
         hashes = row_hashes(np.vstack(self.batches), self.seed)
-        return [within_share(hashes[hashes % 3 == part], share) for part in range(3)]
+        return [within_share(np.unique(hashes[hashes % 3 == part], return_counts=True), share) for part in range(3)]
 
 
 def naive_sample(values, size, seed):

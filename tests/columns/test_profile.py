@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from oddrow import Detector, DriftWarning
-from oddrow.pipeline.fit import scan_table
+from oddrow.pipeline.scanning import scan_table
 from oddrow.tables.read.opening import read_table
 from tests.detector.samples import payments
 

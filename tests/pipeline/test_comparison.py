@@ -8,7 +8,7 @@ from oddrow.detector.options import FitOptions
 from oddrow.evaluation.metrics import evaluate
 from oddrow.pipeline import comparison
 from oddrow.pipeline.comparison import Design, compare
-from oddrow.pipeline.fit import fit_prepared, prepare
+from oddrow.pipeline.training import fit_detector, prepare
 from oddrow.tables.read.opening import read_table
 
 FOREST, LOF = FitOptions("forest", label="y"), FitOptions("lof", label="y")
@@ -27,16 +27,16 @@ def scans(monkeypatch):
     made = []
 
     def recording(*arguments):
-        made.append(fit_prepared(*arguments))
-        return made[-1]
+        made.append((found := fit_detector(*arguments)).whole())
+        return found
 
-    monkeypatch.setattr(comparison, "fit_prepared", recording)
+    monkeypatch.setattr(comparison, "fit_detector", recording)
     return made
 
 
 def test_one_run_equals_a_scan(training):
     for result, options in zip(compare(training, [FOREST, LOF], Design()).results, [FOREST, LOF], strict=True):
-        scan = fit_prepared(training, options)
+        scan = fit_detector(training, options).whole()
         assert result.evaluation == evaluate(scan.known, scan.scores, scan.is_anomaly)
 
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from oddrow.detector.options import FitOptions
 from oddrow.detector.threshold import CutRequest
-from oddrow.pipeline.fit import fit_and_scan
+from oddrow.pipeline.training import fit_and_scan
 from oddrow.report.findings import Findings
 from oddrow.tables.read.opening import read_table
 

@@ -1,13 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from oddrow.evaluation.metrics import evaluate
-from oddrow.pipeline.fit import scan_table
-from oddrow.pipeline.sampling import RowSample
+from oddrow.pipeline.scanning import scan_table
+from oddrow.pipeline.summary import RowSample
 from oddrow.report.findings import MIN_LISTED
-from oddrow.tables.read.opening import read_table
+from oddrow.tables.table import Table
 from tests.report.scans import found, payments, scanned
 
 
@@ -16,10 +18,9 @@ def test_batches_give_the_findings_of_the_whole(top, listed, monkeypatch):
     monkeypatch.setattr("oddrow.report.findings.MAX_LISTED", 1000)
     frame = payments()
     scan = scanned(frame, "fraud", top=top)
-    batches = [
-        scan_table(scan.detector, read_table(frame[start:stop]), known=scan.known[start:stop])
-        for start, stop in [(0, 5), (5, 700), (700, 701), (701, 1500)]
-    ]
+    parts = [range(5), range(5, 700), range(700, 701), range(701, 1500)]
+    tables = (Table(frame[rows], scan.table.origin, row_numbers=rows, whole=lambda: iter([frame])) for rows in parts)
+    batches = [replace(scan_table(scan.detector, table), known=scan.known[table.row_numbers]) for table in tables]
     whole, streamed = found(scan), found(*batches)
     assert (streamed.n_rows, streamed.n_flagged) == (1500, scan.n_flagged)
     assert streamed.top.facts["row"].to_list() == (scan.ranked(listed) + 1).tolist()

@@ -9,7 +9,8 @@ import pytest
 from oddrow.detector.options import FitOptions
 from oddrow.detector.threshold import CutRequest
 from oddrow.pipeline.comparison import Design, compare
-from oddrow.pipeline.fit import fit_and_scan, prepare, scan_table
+from oddrow.pipeline.scanning import scan_table
+from oddrow.pipeline.training import fit_and_scan, prepare
 from oddrow.report.page import MAX_BYTES, render_report
 from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned

@@ -2,30 +2,30 @@
 
 import atexit
 import contextlib
-import dataclasses
-import functools
 import gc
-import inspect
+import logging
 import os
+import shlex
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 import oddrow
 from oddrow.cli import terminal
-from oddrow.cli.demo import demo
-from oddrow.cli.evaluate import evaluate
-from oddrow.cli.explain import explain
-from oddrow.cli.export import export
-from oddrow.cli.scan import scan
-from oddrow.cli.score import score
-from oddrow.cli.sweep import sweep
+from oddrow.cli.demo_command import demo
+from oddrow.cli.evaluate_command import evaluate
+from oddrow.cli.explain_command import explain
+from oddrow.cli.export_command import export
+from oddrow.cli.scan_command import scan, score
+from oddrow.cli.sweep_command import sweep
 from oddrow.errors import OddrowError
 from oddrow.runtime.progress import listening
+from oddrow.text.escaping import printable
 
 _MISTAKE = 2
 _FAILURE = 1
@@ -39,8 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _collect_garbage_rarely()
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    terminal.arguments.set(arguments)
-    listener = terminal.TerminalListener()
+    _stand_in_for_closed_streams()
+    listener = terminal.TerminalListener(shlex.join(["oddrow", *map(printable, arguments)]))
+    level = (log := logging.getLogger("oddrow")).level
     try:
         with listening(listener), _unwinding_on_sigterm():
             status = typer.main.get_command(app).main(arguments, "oddrow", standalone_mode=False) or 0
@@ -59,9 +60,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(listener, str(error), _FAILURE)
     except MemoryError:
         return _fail(listener, "out of memory; use fewer rows or columns", _FAILURE)
+    finally:
+        listener.erase()
+        log.setLevel(level)
     if status == _INTERRUPTED:
-        listener.note("oddrow: interrupted")
+        terminal.complain("oddrow: interrupted")
     return status
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Python gives None for a stream that the shell closed. What would have been printed to it is dropped."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
 
 
 @contextlib.contextmanager
@@ -82,7 +93,7 @@ def _collect_garbage_rarely() -> None:
 
 def _fail(listener: terminal.TerminalListener, message: str, status: int) -> int:
     listener.erase()
-    print(terminal.printable(f"oddrow: error: {message}"), file=sys.stderr)
+    terminal.complain(f"oddrow: error: {message}")
     return status
 
 
@@ -104,38 +115,5 @@ def _oddrow(
     """
 
 
-def _with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: parameter.annotation
-        for name, parameter in parameters.items()
-        if dataclasses.is_dataclass(parameter.annotation)
-    }
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
-        command(**values)
-
-    expanded = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        for member in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
-    ]
-    run.__signature__ = inspect.Signature(expanded)  # type: ignore[attr-defined]
-    run.__annotations__ = {member.name: member.annotation for member in expanded}
-    return run
-
-
-for _command in (
-    demo,
-    scan,
-    score,
-    explain,
-    evaluate,
-    sweep,
-    export,
-):
-    app.command()(_with_groups_expanded(_command))
+for _command in demo, scan, score, explain, evaluate, sweep, export:
+    app.command()(_command)

@@ -9,7 +9,7 @@ and a sample is the rows with the lowest places. Copies are thus drawn in propor
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,7 +51,7 @@ class Population:
         """A copy of ``size`` rows, or of all if there are fewer. A smaller sample is the start of a larger one."""
         if len(self._drawn) < (size := min(size, self.n_rows)):
             share = self._share(size)
-            distinct = within_share(self._hashes, share)
+            distinct = within_share(_candidates(self._hashes, share), share)
             self._drawn = _rows_with(self._hashes, distinct[0])[_lowest_places(distinct, share)]
         return self._values[self._drawn[:size]]
 
@@ -94,10 +94,11 @@ class BatchedPopulation(Population):
     def sample(self, size: int) -> np.ndarray:
         if len(self._sample) < (size := min(size, self.n_rows)):
             share = self._share(size)
-            hashes, counts = map(np.concatenate, zip(*self.distinct_within(share), strict=True))
-            wanted, counts = hashes[order := np.argsort(hashes)], counts[order]
-            found, rows = self.fold(functools.partial(_fetch, wanted, self.seed), _merge_fetched)
-            self._sample = np.concatenate(rows)[np.argsort(found)[_lowest_places((wanted, counts), share)]]
+            distinct = summed(self.distinct_within(share))
+            found, pieces = self.fold(functools.partial(_fetch, distinct[0], self.seed), _merge_fetched)
+            rows = np.concatenate(pieces)
+            del pieces
+            self._sample = rows[np.argsort(found)[_lowest_places(distinct, share)]]
         return self._sample[:size].copy()
 
     def whole(self) -> np.ndarray:
@@ -116,19 +117,31 @@ def row_hashes(values: np.ndarray, seed: int = 0) -> np.ndarray:
     return hashes
 
 
-def within_share(hashes: np.ndarray, share: float) -> Distinct:
+def summed(parts: Iterable[Distinct]) -> Distinct:
+    """Several lists of distinct keys and their counts, as one."""
+    keys, counts = map(np.concatenate, zip(*parts, strict=True))
+    keys = keys[order := np.argsort(keys, kind="stable")]  # which merges runs that are already in order
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    return keys[starts], np.add.reduceat(counts[order], starts)
+
+
+def within_share(distinct: Distinct, share: float) -> Distinct:
     """The distinct hashes with a copy whose place is under ``share``."""
+    is_kept = _fraction(distinct[0]) < distinct[1] * share
+    return distinct[0][is_kept], distinct[1][is_kept]
+
+
+def _candidates(hashes: np.ndarray, share: float) -> Distinct:
+    """The distinct hashes, less those that occur once and are clearly past ``share``."""
     ascending = np.sort(hashes)
     is_candidate = np.zeros(len(ascending), bool)
-    is_candidate[: ascending.searchsorted(np.uint64(min(int(share * 2**64), 2**64 - 1)), "right")] = True
+    is_candidate[: ascending.searchsorted(np.uint64(min(int(share * 2**64) + 2**12, 2**64 - 1)), "right")] = True
     is_copy = ascending[1:] == ascending[:-1]
     is_candidate[1:] |= is_copy
     is_candidate[:-1] |= is_copy
     candidates = ascending[is_candidate]
     starts = np.flatnonzero(np.diff(candidates, prepend=~candidates[:1]))
-    distinct, counts = candidates[starts], np.diff(starts, append=len(candidates))
-    is_kept = _fraction(distinct) < counts * share
-    return distinct[is_kept], counts[is_kept]
+    return candidates[starts], np.diff(starts, append=len(candidates))
 
 
 def _fraction(hashes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddrow.columns.column import UNSEEN, Column
+from oddrow.columns.sample import own_generator
 from oddrow.columns.schema import Schema
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import sort_rows, transposed
@@ -12,7 +13,7 @@ from oddrow.text.spans import span
 
 _LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _USUAL = [1, -2]  # the middle 90%
-_TRAINING_SAMPLE, _DRIFT_SAMPLE = 4096, 1024  # chance then moves a share by under 2%
+TRAINING_SAMPLE, DRIFT_SAMPLE = 4096, 1024  # chance then moves a share by under 2%
 _FEWEST_DRIFT_ROWS = 10
 # The share of a column's rows that must have moved, beyond what sampling explains. Tripling amounts moves about a
 # quarter of them. The mix of categories changes from month to month, so it may move more.
@@ -40,13 +41,13 @@ class Profile:
         """One sentence for each of the schema's columns whose values, taken together, are far from training."""
         if len(values) < _FEWEST_DRIFT_ROWS:
             return []
-        sample = _sample(values, _DRIFT_SAMPLE)
+        sample = _sample(values, DRIFT_SAMPLE)
         categories = [index for index, column in enumerate(schema.columns) if column.role == "category"]
         # Codes run from the commonest category to the rarest, so new ones belong at the end.
         sample[:, categories] = np.where(sample[:, categories] == UNSEEN, np.inf, sample[:, categories])
         now = _profile(sort_rows(transposed(sample)), self.quantiles, self.levels)
         moved = np.maximum(abs(now.below - self.below), abs(now.up_to - self.up_to)).max(axis=0) * (now.empty < 1)
-        trained = min(schema.n_rows, _TRAINING_SAMPLE)
+        trained = min(schema.n_rows, TRAINING_SAMPLE)
         far = _FAR + _chance(0.5, (1 - now.empty) * len(sample), (1 - self.empty) * trained)
         far[categories] += _FAR_FOR_CATEGORIES - _FAR
         least = 1 / (1 + min(len(sample), trained))  # a share that so few rows cannot tell from none
@@ -83,7 +84,7 @@ def usual_range(column: Column, low: float, high: float) -> str:
 
 
 def fit_profile(values: np.ndarray) -> Profile:
-    ascending = sort_rows(transposed(_sample(values, _TRAINING_SAMPLE)))  # empty cells go last
+    ascending = sort_rows(transposed(_sample(values, TRAINING_SAMPLE)))  # empty cells go last
     filled = np.count_nonzero(ascending == ascending, axis=1)
     ranks = np.rint(np.outer(_LEVELS, np.maximum(filled - 1, 0))).astype(np.int64)
     return _profile(ascending, ascending[np.arange(len(ascending)), ranks], _LEVELS)
@@ -101,7 +102,7 @@ def _profile(ascending: np.ndarray, quantiles: np.ndarray, levels: tuple[float, 
 
 def _sample(values: np.ndarray, size: int) -> np.ndarray:
     """A copy of up to ``size`` rows, drawn at random because even steps can fall in with a cycle in the table."""
-    rows = np.random.default_rng(0).choice(len(values), min(size, len(values)), replace=False, shuffle=False)
+    rows = own_generator(0).choice(len(values), min(size, len(values)), replace=False, shuffle=False)
     sample = values[np.sort(rows)]
     sample[np.isinf(sample)] = np.nan  # unreadable
     return sample

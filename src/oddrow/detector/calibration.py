@@ -66,11 +66,16 @@ def _look_up(
             out[first + lane] = found[lane]
 
 
-def calibrate(training_scores: np.ndarray) -> Calibration:
-    """The table for these scores. A new row counts as one more of them, so no p-value is 0."""
-    ascending, n = np.sort(training_scores), len(training_scores)
+def calibrate(scores: np.ndarray, counts: np.ndarray | None = None) -> Calibration:
+    """The table for the training scores, or for distinct ascending ones with their ``counts``.
+
+    A new row counts as one more of them, so no p-value is 0.
+    """
+    if counts is None:
+        scores, counts = np.unique(scores, return_counts=True)
+    up_to = np.cumsum(counts)
+    n = int(up_to[-1])
     steps = math.ceil(_EXACT_RANKS * math.log(max(1, n / _EXACT_RANKS)))
     ranks = np.concatenate([np.arange(1, min(n, _EXACT_RANKS)), np.geomspace(min(n, _EXACT_RANKS), n, steps + 1)])
-    scores = np.unique(ascending[n - ranks.round().astype(np.int64)])
-    at_least = np.append(n - ascending.searchsorted(scores), 0)
-    return Calibration(scores, (at_least + 1) / (n + 1))
+    kept = np.unique(up_to.searchsorted(n - ranks.round().astype(np.int64), "right"))
+    return Calibration(scores[kept], (np.append(n - up_to[kept] + counts[kept], 0) + 1) / (n + 1))

@@ -25,7 +25,7 @@ class Explanation:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The input columns that the model uses, in the order of ``contributions``."""
-        return tuple(self.detector.schema.names)
+        return tuple(self.detector.layout.input_names)
 
     @cached_property
     def contributions(self) -> np.ndarray:
@@ -38,7 +38,7 @@ class Explanation:
 
     @property
     def top_columns(self) -> list[str]:
-        columns = self.columns
+        columns = self.detector.inputs
         return [columns[source] for source in self.detector.layout.sources[self._found[0]]]
 
     @property

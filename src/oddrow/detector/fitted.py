@@ -6,16 +6,19 @@ same score and flag alone, in any batch, or in another process.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from oddrow.columns.layout import Layout
 from oddrow.columns.profile import Profile
 from oddrow.columns.schema import Schema
 from oddrow.detector.calibration import Calibration
 from oddrow.detector.threshold import Cut
+from oddrow.detector.unreadable import Readable
 from oddrow.errors import OddrowError
 from oddrow.methods.model import Model
 from oddrow.methods.registry import METHODS
 
-Settings = tuple[tuple[str, int | float | str | tuple[int, ...]], ...]
+Settings = tuple[tuple[str, int | float | str | tuple[int | str | tuple[str, float], ...]], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class FittedDetector:
     model: Model
     calibration: Calibration
     cut: Cut
+    options: str = ""  # those that the user gave, as JSON; format 1 did not keep them
 
     @property
     def schema(self) -> Schema:
@@ -43,8 +47,23 @@ class FittedDetector:
         return self.layout.extended.names
 
     @property
+    def inputs(self) -> list[str]:
+        """For each of the layout's ``input_names``, the table's column. An amount and its currency share one."""
+        return [*self.schema.inputs, *self.layout.key_names]
+
+    @property
     def n_training_rows(self) -> int:
         return self.schema.n_rows
+
+    @property
+    def rules(self) -> list[str]:
+        """The relations between columns that the model learned, in words."""
+        return self.model.rules(self.layout)
+
+    def score(self, values: np.ndarray) -> np.ndarray:
+        """One score for each row of values. A row with an unreadable cell scores enough to be flagged."""
+        readable = Readable.of(values)
+        return readable.flagged(self.model.score(readable.values), self.cut.threshold)
 
     def check(self) -> None:
         if self.method not in METHODS:

@@ -1,18 +1,18 @@
-"""The result of a scan. Printing, JSON, the output file and the report all read this one object."""
+"""The result of scanning a table or one batch. Printing, JSON, the output file and the report all read this object."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from oddrow.columns.results import RESULT_COLUMNS
 from oddrow.detector.explanation import Explanation
-from oddrow.detector.threshold import Cut, CutRequest
+from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.threshold import Cut
 from oddrow.tables.table import Table
-
-if TYPE_CHECKING:
-    from oddrow.detector.fitted import FittedDetector
+from oddrow.text.cards import masked
 
 _EXPLAINED_CELLS = 2**21  # bounds the contributions held at once while reasons are worded
 
@@ -21,7 +21,7 @@ _EXPLAINED_CELLS = 2**21  # bounds the contributions held at once while reasons 
 class Scan:
     """A table's scores and flags. Whatever is derived from them is worked out when it is first asked for."""
 
-    detector: "FittedDetector"
+    detector: FittedDetector
     table: Table
     values: np.ndarray
     scores: np.ndarray
@@ -45,15 +45,6 @@ class Scan:
     def p_values(self) -> np.ndarray:
         return self.detector.calibration.p_value(self.scores)
 
-    @cached_property
-    def labels(self) -> np.ndarray | None:
-        """True for the rows that are labelled as anomalies."""
-        return None if self.known is None else self.known == 1
-
-    def with_cut(self, request: CutRequest) -> "Scan":
-        """The same scores under another cut, if the request asks for one."""
-        return replace(self, cut=request.resolve(self.scores, self.known)) if request else self
-
     def ranked(self, count: int) -> np.ndarray:
         """The rows with the ``count`` highest scores, highest first. Equal scores keep the input's order."""
         count = min(count, self.n_rows)
@@ -73,7 +64,7 @@ class Scan:
         return [] if self.is_training else self.detector.profile.drift(self.detector.schema, self.values)
 
     def added_columns(self) -> pl.DataFrame:
-        """The five columns that the output adds to the input's. Only flagged rows are explained."""
+        """The columns that the output adds to the input's. Only flagged rows are explained."""
         flagged = np.flatnonzero(self.is_anomaly)
         top_columns: list[str] = []
         reasons: list[str] = []
@@ -85,12 +76,29 @@ class Scan:
         positions = pl.repeat(None, self.n_rows, dtype=pl.UInt32, eager=True)
         if len(flagged):
             positions = positions.scatter(flagged, np.arange(len(flagged), dtype=np.uint32))
-        return pl.DataFrame(
+        words = (pl.Series(texts, dtype=pl.String).gather(positions) for texts in (top_columns, reasons))
+        columns = self.scores, self.p_values, self.is_anomaly, *words
+        return pl.DataFrame(dict(zip(RESULT_COLUMNS, columns, strict=True)))
+
+    def described(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        """Each row's number, results, reason records and cells, flagged or not. Card numbers are masked."""
+        why, scores = self.explain(rows), self.scores[rows]
+        numbers = scores, self.detector.calibration.p_value(scores), self.is_anomaly[rows]
+        results = zip(*(column.tolist() for column in numbers), why.top_columns, why.reasons, strict=True)
+        return [
             {
-                "anomaly_score": self.scores,
-                "anomaly_p": self.p_values,
-                "is_anomaly": self.is_anomaly,
-                "top_column": pl.Series(top_columns, dtype=pl.String).gather(positions),
-                "reason": pl.Series(reasons, dtype=pl.String).gather(positions),
+                "row": int(self.table.row_numbers[row]) + 1,
+                **dict(zip(RESULT_COLUMNS, result, strict=True)),
+                "reasons": [record.to_dict() for record in records],
+                "cells": {name: _masked(cell) for name, cell in cells.items()},
             }
-        )
+            for row, result, records, cells in zip(
+                rows, results, why.records, self.table.cells(rows).to_dicts(), strict=True
+            )
+        ]
+
+
+def _masked(cell: Any) -> Any:
+    """A cell as it is, unless its text holds a card number."""
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return cell if (hidden := masked(text)) == text else hidden

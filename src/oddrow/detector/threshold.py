@@ -4,11 +4,8 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-import numpy as np
-
 from oddrow.errors import OddrowError
-from oddrow.evaluation.thresholds import threshold_for_tpr
-from oddrow.evaluation.wording import typable
+from oddrow.text.formats import typable
 
 
 @dataclass(frozen=True)
@@ -23,11 +20,6 @@ class Cut:
     def check(self) -> None:
         if math.isnan(self.threshold):
             raise OddrowError("the threshold is not a number")
-
-
-def cut_above(score: float, rule: str) -> Cut:
-    """The cut that leaves rows of exactly this score unflagged."""
-    return Cut(math.nextafter(score, math.inf), rule)
 
 
 @dataclass(frozen=True)
@@ -52,25 +44,15 @@ class CutRequest:
             raise OddrowError(f"threshold must be a finite number, not {self.threshold!r}")
 
     def __bool__(self) -> bool:
-        return (self.top, self.rate, self.tpr, self.threshold) != (None, None, None, None)
+        return self.needs_ranks or self.threshold is not None
 
-    def resolve(self, scores: np.ndarray, known: np.ndarray | None) -> Cut:
-        """The threshold that this request comes to on these scores. ``known`` holds labels: 1, 0, or -1 for none."""
-        if self.threshold is not None:
-            return self.cut_at(self.threshold)
-        if self.tpr is not None:
-            if known is None:
-                raise OddrowError("--tpr needs known anomalies; fit with --label and their column")
-            return self.cut_at(threshold_for_tpr(known[known >= 0], scores[known >= 0], self.tpr)[0])
-        if not len(scores):
-            return self.cut_at(math.inf)
-        count = self.count(len(scores))
-        position = max(0, len(scores) - count)
-        threshold = np.partition(scores, position)[position]
-        return self.cut_at(threshold, tied=int(np.count_nonzero(scores >= threshold)) - count)
+    @property
+    def needs_ranks(self) -> bool:
+        """Whether its threshold depends on every row's score."""
+        return (self.top, self.rate, self.tpr) != (None, None, None)
 
     def count(self, n_rows: int) -> int:
-        """How many of ``n_rows`` rows ``top`` or ``rate`` asks for; 0 for the other requests."""
+        """How many of ``n_rows`` rows ``top`` or ``rate`` asks for."""
         if self.rate is not None:
             return max(1, math.ceil(round(self.rate * n_rows, 9)))  # 0.07 * 100 is a hair above 7
         return int(self.top or 0)
@@ -86,8 +68,12 @@ class CutRequest:
         ties = f", and {tied:,} more with the same score as the last" if tied > 0 else ""
         return Cut(float(threshold), rule + ties)
 
+    def fixed(self, default: Cut) -> Cut:
+        """The cut of a request that needs no ranks."""
+        return default if self.threshold is None else self.cut_at(self.threshold)
+
     def lasting(self, cut: Cut) -> Cut:
-        """A cut that was resolved on the training rows, worded for the rows that are scored later."""
-        if self and self.threshold is None:
+        """A cut that was found on the training rows, worded for the rows that are scored later."""
+        if self.needs_ranks:
             return Cut(cut.threshold, f"scores of {typable(cut.threshold)} or more; in training that was {cut.rule}")
         return cut

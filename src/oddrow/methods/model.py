@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddrow.columns.layout import Layout
 from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows, Usual
 from oddrow.reasons.selection import select_reasons
@@ -39,16 +40,15 @@ class Model(abc.ABC):
         """The range that a number or a time is held against."""
         return Usual(*rows.profile.usual(index))
 
+    def rules(self, layout: Layout) -> list[str]:
+        """The relations between columns that it learned, in words."""
+        return []
+
 
 class Fit(NamedTuple):
     model: Model
     threshold: float  # the method's default: rows that score this or more are flagged
     rule: str  # which rows those are, in words
     picked: Mapping[str, Any] = {}  # the settings that were left to the data
-    scores: Any = None  # of the training rows, where fitting gave them anyway
-
-    @property
-    def cut(self) -> Any:
-        from oddrow.detector.threshold import Cut
-
-        return Cut(self.threshold, self.rule)
+    scores: np.ndarray | None = None  # of every training row in the table's order, where fitting gave them anyway
+    layout: Layout | None = None  # a narrower one, where the model needs less than ``Method.widen`` added

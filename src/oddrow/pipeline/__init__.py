@@ -1,1 +1,1 @@
-"""The one route from a table to its result: fit, score, cut and summarise."""
+"""The one route from a table to its results: survey, fit on a sample, score in batches, cut, summarise."""

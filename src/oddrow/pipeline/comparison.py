@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from oddrow.columns.column import Column
+from oddrow.columns.sample import own_generator
 from oddrow.detector.fitted import Settings
 from oddrow.detector.options import FitOptions
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
-from oddrow.evaluation.metrics import Confusion, Evaluation
+from oddrow.evaluation.curve import Curve
+from oddrow.evaluation.metrics import Confusion, Evaluation, judge
 from oddrow.evaluation.score_counts import ScoreCounts
-from oddrow.pipeline.fit import Training, fit_prepared
 from oddrow.pipeline.summary import LabelTally
+from oddrow.pipeline.training import Training, fit_detector
 from oddrow.runtime.progress import Listener, listener, listening
 
 MAX_NOISE = 2000
@@ -28,7 +30,7 @@ _WARM_UP_ROWS = 300
 class Design:
     """Which rows and columns each run sees. Every method sees the same ones."""
 
-    shuffles: int | None = None  # runs, each on a fresh permutation; None is one run
+    shuffles: int | None = None  # runs, each with a fresh seed; None is one run
     rows: int | None = None  # drawn at random for each run; None is all
     noise: int = 0  # standard normal columns to add
     seed: int = 0
@@ -56,6 +58,7 @@ class MethodResult:
     seconds: tuple[float, ...]  # to fit and score, for each run
     confusions: tuple[Confusion, ...]  # for each run
     evaluations: tuple[Evaluation, ...]  # for each run whose rows hold both labels
+    curves: tuple[Curve, ...]  # for each of those
     example: Example | None  # the first of those
 
     @property
@@ -103,7 +106,7 @@ def compare(training: Training, contenders: Sequence[FitOptions], design: Design
         raise OddrowError("comparing methods needs a label column that holds both anomalies and normal rows")
     if (design.rows or 0) > total:
         raise OddrowError(f"rows is {design.rows:,}, but {training.table.name} has only {total:,}")
-    results = tuple(_run_method(training, options, design) for options in contenders)
+    results = tuple(_run_method(training.widened(options.method), options, design) for options in contenders)
     return Comparison(design, design.rows or total, len(training.layout.schema.columns), results)
 
 
@@ -112,34 +115,36 @@ def _has_both_labels(training: Training) -> bool:
 
 
 def _run_method(training: Training, options: FitOptions, design: Design) -> MethodResult:
-    seconds, confusions, evaluations, example = [], [], [], None
+    seconds, confusions, evaluations, curves, example = [], [], [], [], None
     runs = design.shuffles or 1
     # A first fit loads or compiles the method's kernels, which is no part of its time.
     with listening(Listener()), contextlib.suppress(OddrowError):
         few = Design(rows=min(_WARM_UP_ROWS, len(training.values)), noise=design.noise)
-        fit_prepared(next(_variants(training, few)), replace(options, cut=CutRequest()))
-    for variant in _variants(training, design):
+        fit_detector(next(_variants(training, few)), replace(options, cut=CutRequest()))
+    for run, variant in enumerate(_variants(training, design)):
         if options.cut.tpr is not None and not _has_both_labels(variant):
             raise OddrowError("tpr needs anomalies and normal rows in every sample; raise rows, or leave tpr out")
         with listening(listener() if runs == 1 else Listener()):  # or each run would repeat the method's notes
             start = time.perf_counter()
-            scan = fit_prepared(variant, options)
+            # The order of the rows changes no model, so a shuffle is a fresh seed.
+            scan = fit_detector(variant, replace(options, seed=(options.seed + run) % 2**63)).whole()
             seconds.append(time.perf_counter() - start)
         tally = LabelTally()
         tally.add(scan)
         confusions.append(tally.confusion)
-        if tally.counts and (evaluation := tally.evaluation(options.cut.tpr)):
-            evaluations.append(evaluation)
+        if tally.counts and (curve := tally.curve):
+            evaluations.append(judge(curve, tally.confusion, tpr=options.cut.tpr))
+            curves.append(curve)
             example = example or Example(tally.counts, scan.cut.threshold, scan.detector.settings)
         listener().advance(f"Runs of {options.method}", len(seconds), runs)
-    return MethodResult(options.method, tuple(seconds), tuple(confusions), tuple(evaluations), example)
+    return MethodResult(options.method, tuple(seconds), tuple(confusions), tuple(evaluations), tuple(curves), example)
 
 
 def _variants(training: Training, design: Design) -> Iterator[Training]:
     """Each run's rows. Columns were parsed once, on the whole table, so an entity's history survives sampling."""
     assert training.known is not None
     # Rows and noise have streams of their own, so that adding noise leaves the samples as they were.
-    row_rng, noise_rng = np.random.default_rng(design.seed).spawn(2)
+    row_rng, noise_rng = own_generator(design.seed).spawn(2)
     schema, total = training.layout.schema, len(training.values)
     taken = set(schema.names)
     names = (name for number in itertools.count(1) if (name := f"noise_{number}") not in taken)
@@ -147,8 +152,8 @@ def _variants(training: Training, design: Design) -> Iterator[Training]:
     layout = replace(training.layout, schema=replace(schema, columns=schema.columns + added))
     for _ in range(design.shuffles or 1):
         values, known = training.values, training.known
-        if design.shuffles or design.rows:
-            rows = row_rng.choice(total, design.rows or total, replace=False)
+        if design.rows:
+            rows = row_rng.choice(total, design.rows, replace=False)
             values, known = values[rows], known[rows]
         if added:
             own, derived = np.hsplit(values, [len(schema.columns)])

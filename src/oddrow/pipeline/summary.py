@@ -5,17 +5,32 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from oddrow.columns.profile import DRIFT_SAMPLE
+from oddrow.columns.sample import own_generator
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut
 from oddrow.evaluation.curve import Curve
 from oddrow.evaluation.metrics import Confusion, Evaluation, confusion, judge
 from oddrow.evaluation.score_counts import ScoreCounts, count_scores
-from oddrow.pipeline.sampling import RowSample
 from oddrow.tables.read.source import compact
 from oddrow.tables.table import Table
 
-_DRIFT_ROWS = 512
+
+class RowSample:
+    """A uniform sample of every row offered: each draws a random key, and the lowest keys stay."""
+
+    def __init__(self, n_columns: int, size: int) -> None:
+        self.values, self._keys, self._size = np.empty((0, n_columns)), np.empty(0), size
+        self._rng = own_generator(0)
+
+    def offer(self, values: np.ndarray, rows: np.ndarray) -> None:
+        drawn = self._rng.random(len(rows))
+        low = np.argpartition(drawn, self._size)[: self._size] if len(drawn) > self._size else np.arange(len(drawn))
+        low = low[drawn[low] < self._keys[-1]] if len(self._keys) == self._size else low
+        keys = np.concatenate([self._keys, drawn[low]])
+        kept = np.argsort(keys)[: self._size]  # any first few are then a uniform sample too
+        self.values, self._keys = np.concatenate([self.values, values[rows[low]]])[kept], keys[kept]
 
 
 class LabelTally:
@@ -37,10 +52,6 @@ class LabelTally:
         """None unless the labels hold both anomalies and normal rows."""
         return Curve.from_counts(self.counts) if self.counts and self.counts.has_both_labels else None
 
-    def evaluation(self, tpr: float | None) -> Evaluation | None:
-        """None unless the labels hold both anomalies and normal rows."""
-        return judge(curve, self.confusion, tpr=tpr) if (curve := self.curve) else None
-
 
 class Summary:
     """Totals of the scans that are added in file order. ``best`` holds at least their ``shown`` highest rows."""
@@ -48,9 +59,9 @@ class Summary:
     best: Scan
     _sample: RowSample
 
-    def __init__(self, shown: int) -> None:
-        self.shown = shown
-        self.n_rows = self.n_flagged = 0
+    def __init__(self, shown: int, tpr: float | None = None) -> None:
+        self.shown, self.tpr = shown, tpr
+        self.n_rows = self.n_flagged = self.n_unreadable = 0
         self.labels = LabelTally()
 
     @property
@@ -61,17 +72,28 @@ class Summary:
     def cut(self) -> Cut:
         return self.best.cut
 
+    @property
+    def evaluation(self) -> Evaluation | None:
+        """None unless the labels hold both anomalies and normal rows."""
+        return judge(curve, self.labels.confusion, tpr=self.tpr) if (curve := self.labels.curve) else None
+
+    @property
+    def n_kept(self) -> int:
+        """How many of the highest rows ``best`` must hold."""
+        return self.shown
+
     def add(self, scan: Scan) -> None:
+        self.n_flagged += scan.n_flagged
+        self.n_unreadable += int(np.isinf(scan.values[scan.is_anomaly]).any(axis=1).sum())
         if not self.n_rows:
-            self.best = scan if scan.table.is_whole else _highest([scan], self.shown)
-            self._sample = RowSample(scan.values.shape[1], _DRIFT_ROWS)
-        elif self.shown and (self.best.n_rows < self.shown or scan.scores.max() > self.best.scores.min()):
-            self.best = _highest([self.best, scan], self.shown)
+            self.best = scan if scan.table.is_whole else _highest([scan], self.n_kept)
+            self._sample = RowSample(scan.values.shape[1], DRIFT_SAMPLE)
+        elif self.n_kept and (self.best.n_rows < self.n_kept or scan.scores.max() > self.best.scores.min()):
+            self.best = _highest([self.best, scan], self.n_kept)
         if not scan.is_training:
             self._sample.offer(scan.values, np.arange(scan.n_rows))
         self.labels.add(scan)
         self.n_rows += scan.n_rows
-        self.n_flagged += scan.n_flagged
 
     def drift(self) -> list[str]:
         """One sentence for each column that is far from what it was in training."""

@@ -1,17 +1,15 @@
 """What a report is made from: summaries of a scan whose size does not grow with its rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from oddrow.detector.result import Scan
-from oddrow.evaluation.metrics import Evaluation
 from oddrow.evaluation.score_counts import ScoreCounts, count_scores
-from oddrow.pipeline.sampling import RowSample
-from oddrow.pipeline.summary import Summary
+from oddrow.pipeline.summary import RowSample, Summary
 from oddrow.reasons.record import Reason
-from oddrow.tables.read.source import compact
 
 MAX_LISTED = 10_000
 _LISTED_CELLS, _LISTED_IF_WIDE = 250_000, 1000  # about as many cells as a page has room for
@@ -31,19 +29,6 @@ class TopRows:
     contributions: np.ndarray
     records: list[tuple[Reason, ...]]
 
-    def __add__(self, later: "TopRows") -> "TopRows":
-        facts = pl.concat([self.facts, later.facts])
-        count = _listed(int(facts["flagged"].sum()), self.values.shape[1])
-        best = np.argsort(-facts["score"].to_numpy(), kind="stable")[:count]
-        records = self.records + later.records
-        return TopRows(
-            facts[best],
-            compact(pl.concat([self.cells, later.cells], how="diagonal_relaxed")[best]),
-            np.vstack([self.values, later.values])[best],
-            np.vstack([self.contributions, later.contributions])[best],
-            [records[row] for row in best],
-        )
-
 
 class Findings(Summary):
     """Collects a whole scan, or the scans of a file's batches in order. Every batch must have the final cut.
@@ -61,34 +46,30 @@ class Findings(Summary):
     """
 
     scores: ScoreCounts
-    top: TopRows
     normal_sample: RowSample
     flagged_sample: RowSample
 
     def __init__(self, source: str, projection: str = "pca", tpr: float | None = None, shown: int = 0) -> None:
-        super().__init__(shown)
-        self.source, self.projection, self.tpr = source, projection, tpr
+        super().__init__(shown, tpr)
+        self.source, self.projection = source, projection
         # By schema column: the rows and the flagged rows of each category code, or of each hour since 1970.
         self.groups: dict[int, pl.DataFrame] = {}
 
     def add(self, scan: Scan) -> None:
+        self._width = scan.values.shape[1]
         if scan.n_rows:
             self._gather(scan)
         super().add(scan)
 
     def _gather(self, scan: Scan) -> None:
-        width = scan.values.shape[1]
-        scores, rows = count_scores(scan.scores), scan.ranked(_listed(scan.n_flagged, width))
+        scores = count_scores(scan.scores)
         if not self.n_rows:
+            width = self._width
             size = min(_SAMPLED_ROWS, _SAMPLED_CELLS // width)
             self.normal_sample, self.flagged_sample = RowSample(width, size), RowSample(width, size)
-            self.scores, self.top = scores, self._explained(scan, rows)
+            self.scores = scores
         else:
             self.scores += scores
-            if len(self.top.facts) >= _listed(self.n_flagged + scan.n_flagged, width):
-                rows = rows[scan.scores[rows] > self.top.facts["score"][-1]]
-            if len(rows):
-                self.top += self._explained(scan, rows)
         self.normal_sample.offer(scan.values, np.flatnonzero(~scan.is_anomaly))
         self.flagged_sample.offer(scan.values, np.flatnonzero(scan.is_anomaly))
         self._count_groups(scan)
@@ -99,14 +80,16 @@ class Findings(Summary):
         return self.best.table.origin.notes or []
 
     @property
-    def evaluation(self) -> Evaluation | None:
-        """None unless the labels hold both anomalies and normal rows."""
-        return self.labels.evaluation(self.tpr)
+    def n_kept(self) -> int:
+        return max(self.shown, _listed(self.n_flagged, self._width))
 
-    def _explained(self, scan: Scan, rows: np.ndarray) -> TopRows:
+    @cached_property
+    def top(self) -> TopRows:
+        """To be asked for once every batch has been added."""
+        scan, rows = self.best, self.best.ranked(_listed(self.n_flagged, self._width))
         explanation = scan.explain(rows)
         facts = {
-            "row": self.n_rows + rows + 1,
+            "row": [scan.table.row_numbers[row] + 1 for row in rows],
             "score": scan.scores[rows],
             "p": scan.detector.calibration.p_value(scan.scores[rows]),
             "flagged": scan.is_anomaly[rows],

@@ -4,24 +4,32 @@ Spark reads a dot in a column's name as a path and ignores its case, so columns 
 (``c0``, ``c1``, ...) and get their names back where a batch becomes a table.
 """
 
+import itertools
+import pickle
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
+from pyspark import RDD
 from pyspark.sql import Column, DataFrame, functions, types
 
+from oddrow.columns.identity import entity_keys
 from oddrow.columns.layout import EntityHistory
-from oddrow.columns.special import entity_keys
 from oddrow.errors import OddrowError
+from oddrow.runtime.progress import Listener, listening
 from oddrow.runtime.threads import limit_threads
 from oddrow.tables.read.opening import read_table
 from oddrow.tables.table import ReadOptions, Table
+from oddrow.text.escaping import quoted
 
 _ENTITY, _POSITION = "entity", "position"
 _TIMES = (types.DateType, types.TimestampType, types.TimestampNTZType, types.DayTimeIntervalType)
 _SCALARS = (types.NumericType, types.StringType, types.BooleanType, types.NullType, *_TIMES)
+# As a count of its last unit, and as text.
+_INTERVALS: dict[type, str] = {types.YearMonthIntervalType: "int", types.CalendarIntervalType: "string"}
 _GATHERED_BYTES = 24 * 2**20
 
 
@@ -41,6 +49,11 @@ class Columns:
         ]
         return read_table(pa.table(cells, names=list(self.names.values())), self.reading)
 
+    def batch(self, batch: pa.Table) -> Table:
+        """The same, for rows that are not the whole frame: what they lack, other rows may have."""
+        frame, origin = (table := self.table(batch)).frame, table.origin
+        return Table(frame, origin, whole=lambda: iter([frame]))
+
     def blank_table(self) -> Table:
         """One empty row, on which the driver can try a job out before the cluster starts on it."""
         return self.table(pa.table({name: pa.nulls(1) for name in self.names}))
@@ -56,12 +69,32 @@ def by_position(frame: DataFrame, reading: ReadOptions) -> tuple[DataFrame, Colu
     if not isinstance(frame, DataFrame):
         raise OddrowError(f"expected a Spark DataFrame, not {type(frame).__name__}; oddrow.scan takes other tables")
     fields = {f"c{position}": field for position, field in enumerate(frame.schema.fields)}
-    names = {key: field.name for key, field in fields.items() if isinstance(field.dataType, _SCALARS)}
+    renamed = frame.toDF(*fields).withColumns(
+        {key: functions.col(key).cast(kind) for key, field in fields.items() if (kind := _stand_in(field))}
+    )
+    plain = (field.name for field in renamed.schema.fields if isinstance(field.dataType, _SCALARS))
+    names = {key: fields[key].name for key in plain}
     if not names:
         raise OddrowError("the frame has no column of numbers, text, booleans or times; unpack its arrays or structs")
     if repeated := [name for name in names.values() if frame.columns.count(name) > 1]:
         raise OddrowError(f"the frame has several columns named {repeated[0]!r}; rename or drop all but one")
-    return frame.toDF(*fields), Columns(names, reading, _session_zone(frame))
+    return renamed, Columns(names, reading, _session_zone(frame))
+
+
+def with_own_types(renamed: DataFrame, frame: DataFrame) -> DataFrame:
+    """Undo the changes of type that ``by_position`` made to ``frame``."""
+    pairs = zip(renamed.columns, frame.schema.fields, strict=False)
+    return renamed.withColumns({key: functions.col(key).cast(own.dataType) for key, own in pairs if _stand_in(own)})
+
+
+def _stand_in(field: types.StructField) -> str:
+    """The type that a column travels as, if Arrow cannot carry its own."""
+    if stand_in := _INTERVALS.get(type(field.dataType)):
+        return stand_in
+    inner = field.dataType.simpleString()
+    if re.search(r"[<:,]interval(?: year| month|[>,])", inner):
+        raise OddrowError(f"column {quoted(field.name)} is of type {inner}, which Arrow cannot carry; drop or cast it")
+    return ""
 
 
 def _session_zone(frame: DataFrame) -> str:
@@ -78,44 +111,68 @@ def map_batches(
     history: EntityHistory | None,
     compute: Callable[[Table], pl.DataFrame],
     added: list[types.StructField],
-    kept: list[str] | None = None,
 ) -> DataFrame:
-    """The ``kept`` columns, or all, with the ones that ``compute`` makes. With a history, it sees entities whole."""
-    kept = frame.columns if kept is None else kept
-    schema = types.StructType([*(frame.schema[name] for name in kept), *added])
+    """The frame's columns, with the ones that ``compute`` makes. With a history, it sees entities whole."""
+    kept, schema = frame.columns, types.StructType([*frame.schema.fields, *added])
     large_text = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
-    task = _Task(columns, compute, kept, schema.names, history is not None, large_text)
-    return (_sorted_by_entity(frame, columns, history) if history else frame).mapInArrow(task, schema)
+
+    def as_arrow(cells: pl.Series) -> pa.Array:
+        array = cells.to_arrow(compat_level=pl.CompatLevel.oldest())
+        return array.cast(pa.string()) if cells.dtype == pl.String and not large_text else array
+
+    def beside(table: Table, together: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+        arrays, starts = list(map(as_arrow, compute(table))), itertools.accumulate(map(len, together), initial=0)
+        return [
+            pa.record_batch([*batch.select(kept), *(array.slice(start, len(batch)) for array in arrays)], schema.names)
+            for batch, start in zip(together, starts, strict=False)
+        ]
+
+    return _mapped(frame, columns, history, beside, schema)
+
+
+def map_to_objects(
+    frame: DataFrame, columns: Columns, history: EntityHistory | None, compute: Callable[[Table], Any]
+) -> RDD:
+    """Whatever ``compute`` makes of each batch."""
+
+    def packed(table: Table, _: object) -> list[pa.RecordBatch]:
+        return [pa.record_batch([pa.array([pickle.dumps(compute(table))], binary)], ["packed"])]
+
+    large = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
+    binary, schema = pa.large_binary() if large else pa.binary(), types.StructType().add("packed", types.BinaryType())
+    rows = _mapped(frame.select(*columns.names), columns, history, packed, schema).rdd
+    return rows.map(OneThread(lambda row: pickle.loads(row[0])))
+
+
+def _mapped(
+    frame: DataFrame,
+    columns: Columns,
+    history: EntityHistory | None,
+    work: Callable[..., Any],
+    schema: types.StructType,
+) -> DataFrame:
+    on_one_thread, by_entity = OneThread(work), history is not None
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        filled = (batch for batch in batches if batch.num_rows)
+        for together in _gathered(_whole_entities(filled) if by_entity else filled):
+            try:
+                yield from on_one_thread(columns.batch(pa.Table.from_batches(together)), together)
+            except OddrowError as error:
+                raise OddrowError(f"{error} (any row number counts within one batch of a partition)") from error
+
+    return (_sorted_by_entity(frame, columns, history) if history else frame).mapInArrow(OneThread(task), schema)
 
 
 @dataclass(frozen=True)
-class _Task:
+class OneThread:
     """What a worker runs. As a class, unlike a closure, it makes the worker import this package before Polars."""
 
-    columns: Columns
-    compute: Callable[[Table], pl.DataFrame]
-    kept: list[str]
-    names: list[str]
-    by_entity: bool
-    large_text: bool
+    work: Callable[..., Any]
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        filled = (batch for batch in batches if batch.num_rows)
-        for together in _gathered(_whole_entities(filled) if self.by_entity else filled):
-            try:
-                with limit_threads(1):
-                    made = self.compute(self.columns.table(pa.Table.from_batches(together)))
-            except OddrowError as error:
-                raise OddrowError(f"{error} (any row number counts within one batch of a partition)") from error
-            arrays, start = [self._array(cells) for cells in made], 0
-            for batch in together:
-                added = [array.slice(start, batch.num_rows) for array in arrays]
-                yield pa.record_batch([*(batch[name] for name in self.kept), *added], names=self.names)
-                start += batch.num_rows
-
-    def _array(self, cells: pl.Series) -> pa.Array:
-        array = cells.to_arrow(compat_level=pl.CompatLevel.oldest())
-        return array.cast(pa.string()) if cells.dtype == pl.String and not self.large_text else array
+    def __call__(self, *arguments: Any) -> Any:
+        with limit_threads(1), listening(Listener()):
+            return self.work(*arguments)
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:

@@ -3,17 +3,12 @@
 from pyspark.sql import DataFrame, types
 
 from oddrow.api import Detector
-from oddrow.detector.fitted import FittedDetector
-from oddrow.pipeline.fit import scan_table
-from oddrow.spark.batches import Columns, by_position, map_batches
+from oddrow.columns.layout import Layout
+from oddrow.columns.results import RESULT_COLUMNS
+from oddrow.pipeline.scanning import scan_table
+from oddrow.spark.batches import Columns, by_position, map_batches, with_own_types
 
-_ADDED = {
-    "anomaly_score": types.DoubleType(),
-    "anomaly_p": types.DoubleType(),
-    "is_anomaly": types.BooleanType(),
-    "top_column": types.StringType(),
-    "reason": types.StringType(),
-}
+_TYPES = {float: types.DoubleType(), bool: types.BooleanType(), str: types.StringType()}
 
 
 def scan(frame: DataFrame, detector: Detector) -> DataFrame:
@@ -40,18 +35,19 @@ def scan(frame: DataFrame, detector: Detector) -> DataFrame:
     """
     fitted = detector.fitted_
     renamed, columns = by_position(frame, detector.reading)
-    used = used_columns(columns, fitted)
+    used = used_columns(columns, fitted.layout)
     # A worker unpickles a broadcast when it is first read, and keeps it for its later tasks.
     model = frame.sparkSession.sparkContext.broadcast(fitted)
     scored = map_batches(
         renamed,
         used,
         fitted.layout.history,
-        lambda table: scan_table(model.value, table).added_columns().select(*_ADDED),
-        [types.StructField(name, kind) for name, kind in _ADDED.items()],
+        lambda table: scan_table(model.value, table).added_columns(),
+        [types.StructField(name, _TYPES[kind]) for name, kind in RESULT_COLUMNS.items()],
     )
-    taken = {name.lower() for name in (*frame.columns, *_ADDED)}
-    return scored.toDF(*(_moved(name, taken) if name.lower() in _ADDED else name for name in frame.columns), *_ADDED)
+    taken = {name.lower() for name in (*frame.columns, *RESULT_COLUMNS)}
+    names = (_moved(name, taken) if name.lower() in RESULT_COLUMNS else name for name in frame.columns)
+    return with_own_types(scored, frame).toDF(*names, *RESULT_COLUMNS)
 
 
 def _moved(name: str, taken: set[str]) -> str:
@@ -59,7 +55,8 @@ def _moved(name: str, taken: set[str]) -> str:
     return _moved(f"{name}_input", taken) if name.lower() in taken else name
 
 
-def used_columns(columns: Columns, fitted: FittedDetector) -> Columns:
+def used_columns(columns: Columns, layout: Layout, *others: str) -> Columns:
     """The columns that the model reads. The rest pass through without being converted."""
-    history = fitted.layout.history
-    return columns.only([*fitted.schema.names, *([history.entity] if history else [])])
+    entity = [layout.history.entity] if layout.history else []
+    keys = filter(columns.blank_table().origin.match, layout.key_names)  # the layout says which it can do without
+    return columns.only([*layout.schema.inputs, *keys, *entity, *others])

@@ -8,6 +8,7 @@ in training, and a place one whole range above the largest value where it was ra
 import dataclasses
 import functools
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,19 +95,43 @@ class Encoder:
         return novel
 
 
-def fit_encoder(schema: Schema, values: np.ndarray) -> Encoder:
-    """Learn the features of the training values. Those that never vary are left out: they would only use up splits."""
-    n_rows = len(values)
-    lows, highs = _column_ranges(values)
-    was_empty = np.isnan(lows)
+class Extent(NamedTuple):
+    """What a sample can miss: each column's least and greatest cell, and how many are empty."""
+
+    n_rows: int
+    lows: np.ndarray
+    highs: np.ndarray
+    n_empty: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Extent":
+        (lows, highs), n_empty = _column_ranges(values), np.zeros(values.shape[1], np.int64)
+        for source in np.flatnonzero(np.isnan(lows)):
+            cells = values[:, source]
+            lows[source], highs[source] = np.fmin.reduce(cells), np.fmax.reduce(cells)
+            n_empty[source] = np.count_nonzero(np.isnan(cells))
+        return cls(len(values), lows, highs, n_empty)
+
+    def merged(self, other: "Extent") -> "Extent":
+        ends = np.fmin(self.lows, other.lows), np.fmax(self.highs, other.highs)
+        return Extent(self.n_rows + other.n_rows, *ends, self.n_empty + other.n_empty)
+
+
+def fit_encoder(schema: Schema, values: np.ndarray, extent: Extent | None = None) -> Encoder:
+    """Learn the features of the training values, or of a sample of them and the ``extent`` of all.
+
+    Features that never vary are left out: they would only use up splits.
+    """
+    n_rows, lows, highs, empties = extent or Extent.of(values)
+    lows, highs, was_empty = np.nan_to_num(lows), np.nan_to_num(highs), empties > 0
     kept: list[tuple[int, str, float]] = []
     rarities = []
     for source, column in enumerate(schema.columns):
         cells = values[:, source]
         if was_empty[source]:
             cells = cells[~np.isnan(cells)]
-            lows[source], highs[source] = (cells.min(), cells.max()) if len(cells) else (0, 0)
-        n_empty = n_rows - len(cells)
+        if (n_empty := int(empties[source])) < n_rows and not len(cells):  # the sample missed the few filled cells
+            cells = np.array([lows[source], highs[source]])
         counts = np.append(column.counts, [n_empty or 0.5, 0.5]) if column.role == "category" else np.zeros(0)
         rarities.append(np.log(n_rows / counts))
         if column.role == "category":

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from oddrow.columns.layout import Layout
+from oddrow.columns.population import Population
 from oddrow.density.lof import DEFAULT_THRESHOLD, fit_lof
 from oddrow.density.noise import fit_dbscan
 from oddrow.errors import OddrowError
 from oddrow.forest.grow import ForestSettings, grow_forest
 from oddrow.forest.score import anomaly_score
-from oddrow.methods.classic.encoder import Encoder, fit_encoder
+from oddrow.methods.classic.encoder import Encoder, Extent, fit_encoder
 from oddrow.methods.classic.models import DistanceModel, ForestModel
 from oddrow.methods.classic.scales import ColumnScales, fit_scales
 from oddrow.methods.model import STANDS_CLEAR, Fit
@@ -21,28 +22,35 @@ from oddrow.text.escaping import quoted
 
 _FARTHEST = 1e100  # once scaled; beside more, the squares of ordinary distances vanish
 _DEFAULT_K, _DEFAULT_MIN_SAMPLES = 20, 5
+_FOREST_ROWS = 32_768  # more than the default forest's trees draw between them
+_SAMPLES_APART = 4  # times a tree's own sample, so that large ones still differ from each other
+_THRESHOLD_ROWS = 8192  # enough to find the 90th percentile of the scores within a third of a percent of the rows
+_HIGHEST = np.array([math.nextafter(1, 0)])  # that a forest can score
 
 
-def fit_forest_method(layout: Layout, values: np.ndarray, seed: int, *, trees: int, **settings: Any) -> Fit:
-    encoder = fit_encoder(layout.extended, values)
-    features = encoder.features(values)
+def fit_forest_method(layout: Layout, rows: Population, seed: int, *, trees: int, **settings: Any) -> Fit:
+    sample = rows.sample(max(min(_FOREST_ROWS, rows.largest_sample), _SAMPLES_APART * settings["sample_size"]))
+    is_whole = len(sample) == rows.n_rows
+    encoder = fit_encoder(layout.extended, sample, None if is_whole else rows.fold(Extent.of, Extent.merged))
+    features = encoder.features(sample)
     forest = grow_forest(features, ForestSettings(n_trees=trees, **settings), seed)
-    scores = anomaly_score(forest, features)
+    scores = anomaly_score(forest, features if is_whole else features[:_THRESHOLD_ROWS])
     # A row stands clear when it is far out in the scores' own tail, or its path is under 45% of the median row's.
     # The second rule takes over where the tail is so long that the first would ask for a score near 1.
     median, upper = np.quantile(scores, [0.5, 0.9])
     cut = _above(max(0.5, min(upper + 2 * (upper - median), median**0.45)))
-    model = ForestModel(encoder, *_novelty_rule(layout, scores, cut), forest)
-    return Fit(model, cut, STANDS_CLEAR, {"sample_size": forest.sample_size}, scores)
+    model = ForestModel(encoder, *_novelty_rule(layout, scores if is_whole else _HIGHEST, cut), forest)
+    return Fit(model, cut, STANDS_CLEAR, {"sample_size": forest.sample_size}, rows.in_table_order(scores))
 
 
-def fit_robust_method(layout: Layout, values: np.ndarray, seed: int, **settings: Any) -> Fit:
-    return fit_forest_method(layout, values, seed, split="unbalanced", **settings)
+def fit_robust_method(layout: Layout, rows: Population, seed: int, **settings: Any) -> Fit:
+    return fit_forest_method(layout, rows, seed, split="unbalanced", **settings)
 
 
 def fit_lof_method(
-    layout: Layout, values: np.ndarray, seed: int, *, k: int | Sequence[int] | None, metric: str, scale: str
+    layout: Layout, rows: Population, seed: int, *, k: int | Sequence[int] | None, metric: str, scale: str
 ) -> Fit:
+    values = rows.whole()
     # With k near the row count every row has the same neighbours, and an outlier looks like the rest.
     k = k or max(1, min(_DEFAULT_K, len(values) // 4))
     k = tuple(map(int, k)) if isinstance(k, Sequence) else k
@@ -57,7 +65,7 @@ def fit_lof_method(
 
 def fit_dbscan_method(
     layout: Layout,
-    values: np.ndarray,
+    rows: Population,
     seed: int,
     *,
     eps: float | None,
@@ -65,6 +73,7 @@ def fit_dbscan_method(
     metric: str,
     scale: str,
 ) -> Fit:
+    values = rows.whole()
     min_samples = min_samples or min(_DEFAULT_MIN_SAMPLES, (len(values) + 1) // 2)
     if min_samples > len(values):
         raise OddrowError(f"min_samples = {min_samples} is more than the {len(values):,} rows; lower it or add rows")

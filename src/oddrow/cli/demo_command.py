@@ -2,19 +2,21 @@
 
 import hashlib
 import itertools
+import shlex
 from pathlib import Path
 
 from oddrow.cli import terminal
-from oddrow.cli.options import ColumnOptions, CutOptions, Json, MethodOptions
-from oddrow.cli.outputs import OutputOptions
-from oddrow.cli.scan import scan
+from oddrow.cli.parameters import Json, takes
+from oddrow.cli.scan_command import run_and_print
 from oddrow.errors import OddrowError
+from oddrow.workflows.observer import observer
 
 _FILES = ("transactions.csv", "ranked.csv", "report.html")
 _RECEIPT = ".written-by-oddrow"  # the digests of the last demo's files, which the next one may replace
 _COLUMNS = {"label": "is_fraud", "entity": "card_id", "time": "time"}
 
 
+@takes()
 def demo(as_json: Json = False) -> None:
     """Try oddrow on synthetic card transactions.
 
@@ -27,19 +29,13 @@ def demo(as_json: Json = False) -> None:
     transactions, ranked, report = (folder / name for name in _FILES)
     options = {**_COLUMNS, "out": ranked, "report": report}
     words = itertools.chain.from_iterable((f"--{name}", str(value)) for name, value in options.items())
-    terminal.arguments.set(["scan", str(transactions), *words])
+    observer().command = shlex.join(["oddrow", "scan", str(transactions), *words])
     try:
         with replacing(transactions) as temporary:
             demo_transactions().drop("fraud_kind").write_csv(temporary, datetime_format="%Y-%m-%d %H:%M:%S")
         terminal.note(f"Wrote synthetic card transactions, some of them planted frauds, to {transactions}")
-        terminal.note(f"Running: {terminal.command_line()}")
-        scan(
-            str(transactions),
-            output=OutputOptions(out=str(ranked), report=report, as_json=as_json),
-            cut=CutOptions(),
-            columns=ColumnOptions(**_COLUMNS),  # type: ignore[arg-type]
-            model=MethodOptions(),
-        )
+        terminal.note(f"Running: {observer().command}")
+        run_and_print(str(transactions), as_json, **options)
     finally:
         with replacing(folder / _RECEIPT) as temporary:
             temporary.write_text("\n".join(_digests(folder)))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import polars as pl
 
-from oddrow.cli import demo
+from oddrow.cli import demo_command
 from tests.cli.running import run
 
 
@@ -16,7 +16,7 @@ def test_the_demo_finds_its_frauds_and_writes_its_files(capsys, tmp_path, monkey
 
 def test_the_demo_replaces_only_its_own_files(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "scan", lambda file, output, **_: Path(output.out).write_text("ranked"))
+    monkeypatch.setattr(demo_command, "run_and_print", lambda *_, out, **__: Path(out).write_text("ranked"))
     run(capsys, "demo")
     run(capsys, "demo")
     assert [path.name for path in tmp_path.iterdir()] == ["oddrow-demo"]

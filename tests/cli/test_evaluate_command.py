@@ -37,7 +37,7 @@ def test_repeated_runs_are_printed_drawn_and_reported(capsys, file, tmp_path):
 
 
 def test_scan_draws_its_pictures(capsys, file, tmp_path):
-    run(capsys, "scan", file, "--label", "fraud", "--plots", tmp_path, "--projection", "modulo")
+    run(capsys, "scan", file, "--label", "fraud", "--plots", tmp_path, "--projection", "modulo", "--top", 200)
     pictures = {path.stem: imread(path) for path in tmp_path.iterdir()}
     rates = {"rate-by-day", "rate-by-hour-of-the-day"}
     assert set(pictures) == {"scores", "scatter", "roc", "precision-recall", "importances", "score-maps", *rates}

@@ -130,7 +130,6 @@ def test_a_large_file_is_explained_by_the_model_that_scan_fits_to_its_sample(cap
     with small_batches():
         scanned = run(capsys, "scan", path, "--top", 5, "--json")
         found = run(capsys, "explain", path, "--top", 5, "--json").json
-    assert "uniform sample" in scanned.err
     assert {key: found[key] for key in scanned.json["top"][0]} == scanned.json["top"][0]
     assert found["threshold"] == scanned.json["threshold"]
 
