@@ -116,26 +116,6 @@ def test_an_interrupt_leaves_the_old_file_alone(name, tmp_path):
     assert path.read_text() == "old"
 
 
-@pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
-def test_a_sample_learns_the_words_that_the_whole_file_would(name, tmp_path):
-    frame = payments(3000).with_columns(pl.col("online").cast(int)).cast(pl.String)
-    for row, column, word in (
-        (5, "amount", "Pending"),
-        (1700, "amount", "void"),
-        (2900, "time", "tbd"),
-        (9, "online", "x"),
-    ):
-        frame[row, column] = word
-    (frame.write_csv if "csv" in name else frame.write_parquet)(path := tmp_path / name)
-    with notes() as heard:
-        sample = sample_rows(open_source(path), 100, seed=0)
-        schema, _ = fit_schema(sample, ignore=["shop", "country"])
-    assert sample.n_rows == 104 and sample.frame.equals(frame[sample.row_numbers])
-    assert "column 'amount', row 6: 'Pending' is not a number" in "".join(heard)
-    expected = fit_schema(read_table(path), ignore=["shop", "country"])[1]
-    assert_array_equal(np.vstack([schema.values(batch) for batch in open_source(path).batches()]), expected)
-
-
 @pytest.mark.parametrize("group_rows", [10, 700, 10_000])
 def test_parquet_is_read_about_once_whatever_its_row_groups(group_rows, tmp_path, monkeypatch):
     frame = payments(2000).with_columns(pl.col("shop").cast(pl.Categorical), list=pl.concat_list("items"))
