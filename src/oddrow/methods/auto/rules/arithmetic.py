@@ -10,10 +10,13 @@ import numpy as np
 
 from oddrow.methods.auto.rules.rule import ADD, DIVIDE, MULTIPLY, Chain, Step
 
+MOST_RATE_STEPS = 4
+
 _BEAM, _MOST_STEPS = 6, 7
+_BLIND_STEPS, _CLOSE = 3, -1.4  # after so many steps, the usual error must be under a quarter
 _STEP_COST = 0.03  # what a step must save; a term that shows in one row of a hundred saves about this
 _ALL_OPERANDS, _RELATED, _HINTED = 16, 8, 3  # among more columns, only the related ones are tried
-_RELATION_ROWS, _MOST_TARGETS, _SCREENED_TARGETS = 512, 24, 128
+_RELATION_ROWS, _MOST_TARGETS, _SCREENED_TARGETS = 512, 16, 128
 _LEAST_EXPLAINED = 0.15  # of a target's variance, by straight lines; a tax that is often 0 or empty has little more
 _FEW_COLUMNS = 4  # are all tried
 _ERROR_FLOOR = 1e-6
@@ -36,6 +39,12 @@ class Relations:
             return np.empty((len(self.columns), 0), np.intp)
         strengths = abs(self._correlations) - np.eye(len(self.columns))
         return np.sort(np.argpartition(-strengths, count - 1, axis=1)[:, :count], axis=1)
+
+    def related_pairs(self, count: int, least: float) -> list[list[int]]:
+        """Each column beside each of those partners, if their correlation is that strong."""
+        partners = self.partners(count)
+        own, nth = np.nonzero(abs(np.take_along_axis(self._correlations, partners, axis=1)) >= least)
+        return self.columns[np.transpose([own, partners[own, nth]])].tolist()
 
     def targets(self) -> dict[int, list[int]]:
         """The columns that others best explain, largest first, each with the columns to build it from."""
@@ -107,9 +116,12 @@ def search(
     costs, (steps, terms) = cost(results), _steps(cells, operands)
     found: list[Chain] = [chains[costs.argmin()]]
     lowest = costs.min()
-    hints = steadied(rows[:, others]) if others else None
-    while len(found) < _MOST_STEPS and lowest > np.log(floors).mean() + _STEP_COST:
-        if hints is not None and len(found) > 1:
+    hints, most_steps = None, MOST_RATE_STEPS if any_rate else _MOST_STEPS
+    while len(found) < most_steps and lowest > np.log(floors).mean() + _STEP_COST:
+        if len(found) >= _BLIND_STEPS and lowest > _CLOSE:
+            break
+        if others and len(found) > 1 and lowest < _CLOSE:
+            hints = steadied(rows[:, others]) if hints is None else hints
             misses = steadied(np.transpose([goal - results[0], goal / results[0]]))
             hinted = np.argsort(-abs(misses.T @ hints), axis=1, kind="stable")[:, :_HINTED]
             steps, terms = _steps(cells, sorted({*operands, *np.take(others, hinted).ravel().tolist()}))

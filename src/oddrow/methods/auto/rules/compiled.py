@@ -118,6 +118,9 @@ def _on_curve(table: np.ndarray, curve: int, deviation: float) -> float:
         return deviation
     count, left = int(table[curve]), curve + 1
     inside, size = min(max(deviation, table[left]), table[curve + count]), count - 1
+    middle = left + (count - 1) // 2 - (1 if deviation < 0 else 0)
+    if table[middle] < inside <= table[middle + 1]:
+        left, size = middle, 1  # where nearly all rows are
     while size > 1:
         half = size // 2
         left += half if table[left + half] < inside else 0
@@ -138,11 +141,11 @@ def _fill_surprises(values: np.ndarray, specs: np.ndarray, table: np.ndarray, fo
             spec[_CONSTANTS],
             spec[_MORE],
         )
-        slack = table[constants]
+        slack, only = table[constants], _place(table, index, 0.0)
         for row in range(len(values)):
             cell, base = values[row, target], _evaluate(table, steps, values, row)
             key = values[row, group] if group >= 0 else 0.0
-            place = _place(table, index, key)
+            place = _place(table, index, key) if group >= 0 else only
             entry = entries + _ENTRY_SIZE * place
             result = deviation = np.nan
             if kind == _FORMULA:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import Relations, search
+from oddrow.methods.auto.rules.arithmetic import MOST_RATE_STEPS, Relations, search
 from oddrow.methods.auto.rules.groups import Grouping
 from oddrow.methods.auto.rules.kinds import Formula
 from oddrow.methods.auto.rules.rates import FEWEST_ROWS, fit_formula, rounding_unit
@@ -15,7 +15,6 @@ from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
 
 _SEARCH_ROWS, _POOL_ROWS = 64, 1024
 _MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column
-_MOST_RATE_STEPS = 4
 
 
 class FormulaFinder:
@@ -54,7 +53,7 @@ class FormulaFinder:
         allowed = [column for column in self._numbers if column not in derived]
         chains = search(rows, target, self._targets[target], allowed, unit, any_rate)
         best = None
-        for chain in chains[:_MOST_RATE_STEPS] if any_rate else chains:
+        for chain in chains:
             formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
             if formula and (not best or self._is_better(formula, best)):
                 best = formula
@@ -65,7 +64,7 @@ class FormulaFinder:
             formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
             is_new = formula and (len(chain) > 1 or chain[0].offset)  # a plain rate may have others beside it
             best = formula if formula and is_new and (not best or self._is_better(formula, best)) else best
-        for chain in () if best else chains[1:_MOST_RATE_STEPS]:
+        for chain in () if best else chains[1:MOST_RATE_STEPS]:
             if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
                 self.near_misses[target, any_rate] = chain
         return best

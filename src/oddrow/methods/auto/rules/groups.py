@@ -1,6 +1,6 @@
 """Finds rows that share a key: pairs of them to search with, and enough of each group to learn it from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ _MOST_GROUPINGS = 48  # keeps the search linear in the columns
 _FIRST_ROWS = 2048  # hold enough pairs, unless the groups are small
 _LARGE_SHARE = 0.7  # of the rows have a partner, if groups have over three rows
 _ENOUGH_PEERS = 32  # a group with fewer rows in the sample is learnt from the whole table
-_MOST_PEERS, _MOST_GATHERED = 1024, 4_000_000  # the second, over all rules, is about 100 MB
+_MOST_PEERS, _MOST_GATHERED = 128, 12_000_000  # rows of a group; and numbers in all, which is about 100 MB
 
 
 class Grouping:
@@ -89,73 +89,80 @@ class Members(NamedTuple):
 
 
 class _Quota(NamedTuple):
-    wanted: Wanted
+    """What to gather for the rules that share a group column."""
+
+    group: int
+    figures: list[Callable[[np.ndarray], np.ndarray]]
     settled: np.ndarray  # the keys that the sample has enough of
     of_group: int
     of_all: int
 
 
-_Found = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows' keys, figures and hashes
+_Found = tuple[np.ndarray, np.ndarray]  # rows' hashes; and a line of their keys above one for each figure
 
 
 def gather(rows: Population, sample: np.ndarray, wanted: Sequence[Wanted]) -> list[Members]:
     """For each rule, the sample's rows of the large groups and the table's rows of the others, in one pass."""
-    found = [_figures(one, sample)[:2] for one in wanted]
-    if len(sample) < rows.n_rows and wanted:
-        quotas = [
-            _quota(one, keys, rows.n_rows / len(sample), len(wanted))
-            for one, (keys, _) in zip(wanted, found, strict=True)
-        ]
+    groups = {one.group: [other.figure for other in wanted if other.group == one.group] for one in wanted}
+    found = {group: _lines(group, figures, sample) for group, figures in groups.items()}
+    if len(sample) < rows.n_rows and (grouped := [group for group in groups if group >= 0]):
+        of_all = _MOST_GATHERED // sum(2 + len(groups[group]) for group in grouped)
+        quotas = [_quota(group, groups[group], found[group][0], rows.n_rows, of_all) for group in grouped]
         more = rows.fold(partial(_tally, quotas, rows.seed), partial(_merge, quotas))
-        for place, (quota, (keys, figures), extra) in enumerate(zip(quotas, found, more, strict=True)):
-            kept = places(quota.settled, keys) >= 0
-            found[place] = np.append(keys[kept], extra[0]), np.append(figures[kept], extra[1])
-    return [Members(distinct := np.unique(keys), places(distinct, keys), figures) for keys, figures in found]
+        for quota, (_, lines) in zip(quotas, more, strict=True):
+            sampled = found[quota.group]
+            found[quota.group] = np.hstack([sampled[:, places(quota.settled, sampled[0]) >= 0], lines])
+    members = {group: _members(lines) for group, lines in found.items()}
+    return [next(members[one.group]) for one in wanted]
 
 
-def _figures(wanted: Wanted, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The keys and figures of the rows that have both, and which those are."""
-    keys = values[:, wanted.group] if wanted.group >= 0 else np.zeros(len(values))
+def _lines(group: int, figures: Sequence[Callable[[np.ndarray], np.ndarray]], values: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        figures = wanted.figure(values)
-    rows = np.flatnonzero(np.isfinite(keys) & np.isfinite(figures))
-    return keys[rows], figures[rows], rows
+        return np.array([values[:, group] if group >= 0 else np.zeros(len(values)), *(one(values) for one in figures)])
 
 
-def _quota(wanted: Wanted, keys: np.ndarray, rows_for_each: float, n_rules: int) -> _Quota:
-    distinct, counts = np.unique(keys, return_counts=True)
-    n_groups = len(distinct) + np.count_nonzero(counts == 1) * rows_for_each  # at most, nearly always
-    of_all = _MOST_GATHERED // n_rules
+def _members(lines: np.ndarray) -> Iterator[Members]:
+    keys = np.unique(lines[0, np.isfinite(lines[0])])
+    groups = places(keys, lines[0])
+    for figures in lines[1:]:
+        is_known = np.isfinite(figures) & (groups >= 0)
+        yield Members(keys, groups[is_known], figures[is_known])
+
+
+def _quota(
+    group: int, figures: list[Callable[[np.ndarray], np.ndarray]], keys: np.ndarray, n_rows: int, of_all: int
+) -> _Quota:
+    distinct, counts = np.unique(keys[keys == keys], return_counts=True)
+    n_groups = len(distinct) + np.count_nonzero(counts == 1) * n_rows / len(keys)  # at most, nearly always
     of_group = int(np.clip(of_all / max(n_groups, 1), _ENOUGH_PEERS // 2, _MOST_PEERS))
-    return _Quota(wanted, distinct[counts >= _ENOUGH_PEERS], of_group, of_all)
+    return _Quota(group, figures, distinct[counts >= _ENOUGH_PEERS], of_group, of_all)
 
 
 def _tally(quotas: Sequence[_Quota], seed: int, values: np.ndarray) -> list[_Found]:
     found, hashes = [], row_hashes(values, seed)
     for quota in quotas:
-        keys, figures, rows = (
-            _figures(quota.wanted, values) if quota.wanted.group >= 0 else _figures(quota.wanted, values[:0])
-        )
-        is_small = places(quota.settled, keys) < 0
-        found.append(_within(quota, (keys[is_small], figures[is_small], hashes[rows[is_small]])))
+        keys = values[:, quota.group]
+        rows = np.flatnonzero((places(quota.settled, keys) < 0) & np.isfinite(keys))
+        rows = rows[_within(quota, keys[rows], hashes[rows])]
+        found.append((hashes[rows], _lines(quota.group, quota.figures, values).take(rows, axis=1)))
     return found
 
 
 def _merge(quotas: Sequence[_Quota], first: list[_Found], second: list[_Found]) -> list[_Found]:
-    both = (tuple(map(np.append, one, other)) for one, other in zip(first, second, strict=True))
-    return list(map(_within, quotas, both))
+    found = []
+    for quota, one, other in zip(quotas, first, second, strict=True):
+        hashes, lines = map(np.hstack, zip(one, other, strict=True))
+        found.append((hashes[is_kept := _within(quota, lines[0], hashes)], lines[:, is_kept]))
+    return found
 
 
-def _within(quota: _Quota, found: tuple[np.ndarray, ...]) -> _Found:
-    """The rows of each group with the lowest hashes; and if those are too many, the groups with the lowest keys."""
-    keys, figures, hashes = found
-    ascending = np.sort(keys)
-    crowded = np.unique(ascending[quota.of_group :][ascending[quota.of_group :] == ascending[: -quota.of_group]])
-    is_kept = np.ones(len(keys), bool)
-    if len(crowded):
-        rows = np.flatnonzero(places(crowded, keys) >= 0)
-        rows = rows[np.lexsort((hashes[rows], keys[rows]))]
-        is_kept[rows[quota.of_group :]] = keys[rows[quota.of_group :]] != keys[rows[: -quota.of_group]]
-    if len(rows := np.flatnonzero(is_kept)) > quota.of_all:
-        rows = rows[np.lexsort((hashes[rows], keys[rows]))[: quota.of_all]]
-    return keys[rows], figures[rows], hashes[rows]
+def _within(quota: _Quota, keys: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """The rows of each group with the lowest hashes; and if those are too many, only the groups with the lowest keys.
+
+    What is left out of a batch would also be left out of the whole, so batches merge in any order.
+    """
+    distinct, counts = np.unique(keys, return_counts=True)
+    groups, taken = places(distinct, keys), np.minimum(counts, quota.of_group)
+    ranks = groups << 32 | (hashes >> np.uint64(32)).astype(np.int64)
+    bars = np.sort(ranks)[np.cumsum(counts) - counts + taken - 1]
+    return ranks <= np.where(np.cumsum(taken) - taken < quota.of_all, bars, -1)[groups]

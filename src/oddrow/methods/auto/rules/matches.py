@@ -1,7 +1,7 @@
 """Finds the categories, keys and shapes that another column determines, and the shapes that a whole column keeps."""
 
 from collections.abc import Sequence
-from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Determined(NamedTuple):
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(self.group, partial(np.take, indices=self.target, axis=1))
+        return Wanted(self.group, itemgetter((slice(None), self.target)))
 
 
 def find_determined(sample: np.ndarray, kinds: Sequence[str], groupings: Sequence[Grouping]) -> list[Determined]:
@@ -74,13 +74,15 @@ def _unlike(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def fit_match(determined: Determined, members: Members) -> Match | None:
     """Learn each group's usual value, and the surprise of any other from how often the group strays."""
-    values = np.unique(members.figures)
+    if not len(values := np.unique(members.figures)):
+        return None
     pairs, counts = np.unique(members.groups * len(values) + places(values, members.figures), return_counts=True)
-    groups, figures = np.divmod(pairs, max(len(values), 1))
+    groups, figures = np.divmod(pairs, len(values))
     order = np.lexsort((counts, groups))  # each group's rarest value first
     groups, figures, counts = groups[order], values[figures[order]], counts[order]
     lasts = np.flatnonzero(np.diff(groups, append=-1))
-    sizes, most = np.bincount(members.groups, minlength=len(members.keys)), counts[lasts]
+    keys, groups = members.keys[groups[lasts]], lasts.searchsorted(np.arange(len(groups)))
+    sizes, most = np.add.reduceat(counts, np.append(0, lasts[:-1] + 1)), counts[lasts]
     if not (is_known := most > 1).any():
         return None
     n_rows = sizes[is_known].sum()
@@ -111,7 +113,7 @@ def fit_match(determined: Determined, members: Members) -> Match | None:
     return Match(
         target=determined.target,
         group=determined.group,
-        keys=members.keys[is_known],
+        keys=keys[is_known],
         holds=float(1 - n_breaks / n_rows),
         usual=figures[lasts][is_known],
         of_new=surprise(local_new, most)[is_known],

@@ -1,7 +1,7 @@
 """Finds the numbers and ratios that are steady within groups, and the times that follow one another."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
 from oddrow.methods.auto.rules.kinds import Peers, level
 from oddrow.methods.auto.rules.rates import rounding_unit
-from oddrow.methods.auto.rules.rule import ADD, Chain, Curve, Step, evaluate
+from oddrow.methods.auto.rules.rule import ADD, FLAT, Chain, Step, evaluate
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
 
-_PARTNERS = 4
+_PARTNERS, _RELATED, _AS_ONE = 4, 0.2, 0.8  # correlations; chance seldom passes the first
 _SEARCH_CELLS, _FEWEST_PAIRS, _SCREENED_PAIRS = 1 << 20, 12, 64
 _MANY_GROUPS = 20  # the other components already judge a number within fewer
 _NEAR = 0.02  # of the usual difference between two rows; closer is no better
@@ -30,7 +30,7 @@ _COMMON_SHARE = 0.2  # of a group's reach is that of all groups, so that none is
 _LEAST_RATIO = 0.02
 _LEAST_REACH = 1.0
 _ZERO_BONUS = 2.0
-_FLAT = Curve(np.array([-1.0, 1.0]), np.zeros(2))
+
 
 
 class Comparison(NamedTuple):
@@ -56,8 +56,12 @@ def find_comparisons(
     gaps: Sequence[Comparison],
 ) -> list[Comparison]:
     """For each number that no formula gives, and each gap between times, the peers that it is closest to."""
-    candidates = _candidates(sample, relations, {one.repeats for one in formulas.formulas}, formulas.near_misses)
-    tried = [one for one in candidates if formulas.built_from(one.target).isdisjoint(step.column for step in one.steps)]
+    # Over all rows, only columns that move as one can have a steady ratio. Groups can hide a relation.
+    least = _AS_ONE if not groupings else _RELATED * (len(relations.columns) > 2 * _PARTNERS)
+    tried = list(_candidates(sample, relations, formulas, least))
+    if formulas.formulas:
+        tried = [one for one in tried if formulas.built_from(one.target).isdisjoint(step.column for step in one.steps)]
+    tried = [one for one in tried if one.steps or groupings]
     tried += gaps
     if not tried or len(sample) < 2 * _FEWEST_PAIRS:
         return []
@@ -78,21 +82,18 @@ def find_comparisons(
 
 
 def _candidates(
-    sample: np.ndarray, relations: Relations, derived: set[int], near_misses: Mapping[tuple[int, bool], Chain]
+    sample: np.ndarray, relations: Relations, formulas: FormulaFinder, least: float
 ) -> Iterator[Comparison]:
+    derived, near_misses = {one.repeats for one in formulas.formulas}, formulas.near_misses
     cells = sample[:MOST_PAIRS, relations.columns]
     above, below = (cells > 0).sum(axis=0), (cells < 0).sum(axis=0)
     is_amount = dict(zip(relations.columns.tolist(), np.minimum(above, below) <= 0.2 * (above + below), strict=True))
+    yield from (Comparison(target, (), bool(is_amount[target])) for target in is_amount if target not in derived)
     pairs = set()
-    for target, partners in zip(is_amount, relations.columns[relations.partners(_PARTNERS)].tolist(), strict=True):
-        if target not in derived:
-            yield Comparison(target, (), bool(is_amount[target]))
-            for partner in partners:  # the larger of two is the one that is worked out
-                is_larger = partner not in derived and (relations.sizes[partner], partner) > (
-                    relations.sizes[target],
-                    target,
-                )
-                pairs.add((partner, target) if is_larger else (target, partner))
+    for pair in relations.related_pairs(_PARTNERS, least):
+        # The larger of two is the one that is worked out.
+        partner, target = sorted(pair, key=lambda column: (column not in derived, relations.sizes[column], column))
+        pairs |= {(target, partner)} if target not in derived else set()
     for target, partner in sorted(pairs):
         yield Comparison(target, (Step(ADD, partner),), False)
         if is_amount[target] and is_amount[partner]:
@@ -209,7 +210,7 @@ def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit
         above=above,
         below=below,
         slack=0.51 * unit,
-        curve=_FLAT,
+        curve=FLAT,
     )
     deviations = rule.deviation(np, sample)
     if not (np.isfinite([centres, above, below]).all() and (deviations == deviations).any()):

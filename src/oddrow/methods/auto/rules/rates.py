@@ -9,7 +9,7 @@ import numpy as np
 
 from oddrow.methods.auto.rules.groups import FEW_VALUES, Grouping
 from oddrow.methods.auto.rules.kinds import ANY_RATE, EXEMPT, Formula
-from oddrow.methods.auto.rules.rule import ADD, Chain, Curve, evaluate
+from oddrow.methods.auto.rules.rule import ADD, FLAT, Chain, evaluate
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES, fit_curve
 
 FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
@@ -26,7 +26,7 @@ _CHANCE_ERROR = 9  # three standard errors, squared
 _LEAST_TOLD = 1 / 3
 _OWN_RATE_SHARE = 0.85  # of a group's rows
 _LEAST_REACH, _HEAD_START = 1e-7, 2.0
-_FLAT = Curve(np.array([-1.0, 1.0]), np.zeros(2))
+
 
 
 def rounding_unit(cells: np.ndarray) -> float:
@@ -90,7 +90,7 @@ def fit_formula(
         slack=slack,
         relative_slack=_RELATIVE_SLACK
         + _doubt(steps, [*rates, *own[np.isfinite(own)]], cells[filled & (classes < len(rates))], unit),
-        curve=_FLAT,
+        curve=FLAT,
     )
     deviations = formula.deviation(np, sample)
     holds = np.mean(deviations[deviations == deviations] == 0)

@@ -68,8 +68,11 @@ class Curve:
         return y0 + (y1 - y0) * ((inside - x0) / (x1 - x0))
 
     def check(self) -> None:
-        require(len(self.deviations) > 1 and is_table(self.deviations, self.surprises))
+        require(len(self.deviations) > 2 and is_table(self.deviations, self.surprises))
         require(bool(np.isfinite(self.surprises).all()))
+
+
+FLAT = Curve(np.array([-1.0, 0.0, 1.0]), np.zeros(3))  # until a rule has its own
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
