@@ -7,8 +7,8 @@ import pytest
 
 from oddrow import OddrowError
 from oddrow.columns.layout import Layout, add_keys
+from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, mask_and_shape, shape_of_mask, shapes
 from oddrow.columns.roles import fit_schema
-from oddrow.columns.shapes import CONTENTS, EXACT, LENGTH, OUTLINE, mask_and_shape, shape_of_mask, shapes
 from oddrow.tables.read.frames import records_table
 
 CELLS = ["SO-1042", " so-1042 ", "é12  ß", "a@b.c", "12.0", "x\ufffdy", "--", "7", "", " "]

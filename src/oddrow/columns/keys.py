@@ -14,8 +14,8 @@ import polars as pl
 
 from oddrow.columns.census import Census
 from oddrow.columns.identity import cell_hash, cell_hashes, cell_keys
+from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, as_text, mask_and_shape, shape_of_mask, shapes
 from oddrow.columns.schema import Schema
-from oddrow.columns.shapes import CONTENTS, EXACT, LENGTH, OUTLINE, as_text, mask_and_shape, shape_of_mask, shapes
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.words import BLANKS, category_key
 from oddrow.tables.table import Table

@@ -10,7 +10,7 @@ from oddrow.columns.population import Population
 from oddrow.methods.auto.rules import groups
 from oddrow.methods.auto.rules.compiled import compile_rules, places
 from oddrow.methods.auto.rules.fit import fit_rules
-from oddrow.methods.auto.rules.kinds import Formula, Match, Order, Peers
+from oddrow.methods.auto.rules.scorers import Formula, Match, Order, Peers
 from tests.methods.auto.rules.matrices import DAY, amounts, every_kind, fitted, flagged, matrix
 
 

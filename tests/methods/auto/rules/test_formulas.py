@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oddrow.methods.auto.rules.kinds import Formula
+from oddrow.methods.auto.rules.scorers import Formula
 from tests.methods.auto.rules.matrices import amounts, fitted, flagged
 
 

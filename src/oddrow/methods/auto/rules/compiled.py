@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto.rules.kinds import Formula, Match, Order, Peers
 from oddrow.methods.auto.rules.rule import ADD, MULTIPLY, Curve, Rule
+from oddrow.methods.auto.rules.scorers import Formula, Match, Order, Peers
 from oddrow.runtime.jit import inlined, matrix_kernel
 
 _FORMULA, _RATIO, _DIFFERENCE, _ORDER, _MATCH = range(5)

@@ -11,9 +11,9 @@ from oddrow.columns.layout import Layout
 from oddrow.methods.auto.component import Block, Component, are_vectors
 from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.rules.compiled import Program, compile_rules
-from oddrow.methods.auto.rules.kinds import Formula, Match, Order, Peers
 from oddrow.methods.auto.rules.rule import Rule, require
-from oddrow.methods.auto.rules.words import describe, explain
+from oddrow.methods.auto.rules.scorers import Formula, Match, Order, Peers
+from oddrow.methods.auto.rules.statements import describe, explain
 from oddrow.methods.auto.steering import Steering
 from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import MOST_RATE_STEPS, Relations, search
+from oddrow.methods.auto.rules.calculations import MOST_RATE_STEPS, Relations, search
 from oddrow.methods.auto.rules.groups import Grouping
-from oddrow.methods.auto.rules.kinds import Formula
-from oddrow.methods.auto.rules.rates import FEWEST_ROWS, fit_formula, rounding_unit
-from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain
 from oddrow.methods.auto.rules.linear import weighted_sum
+from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain
+from oddrow.methods.auto.rules.scorers import Formula
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
+from oddrow.methods.auto.rules.verification import FEWEST_ROWS, fit_formula, rounding_unit
 
 _SEARCH_ROWS, _POOL_ROWS = 64, 1024
 _MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column

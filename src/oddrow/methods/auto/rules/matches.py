@@ -8,7 +8,7 @@ import numpy as np
 
 from oddrow.methods.auto.rules.compiled import places
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
-from oddrow.methods.auto.rules.kinds import Match
+from oddrow.methods.auto.rules.scorers import Match
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, of_plain_break
 
 _TARGET_KINDS = ("category", "boolean", "key", "time")

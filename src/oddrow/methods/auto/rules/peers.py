@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto.rules.arithmetic import Relations
+from oddrow.methods.auto.rules.calculations import Relations
 from oddrow.methods.auto.rules.compiled import places
 from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
-from oddrow.methods.auto.rules.kinds import Peers, level
-from oddrow.methods.auto.rules.rates import rounding_unit
 from oddrow.methods.auto.rules.rule import ADD, FLAT, Chain, Step, evaluate
+from oddrow.methods.auto.rules.scorers import Peers, level
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
+from oddrow.methods.auto.rules.verification import rounding_unit
 
 _PARTNERS, _RELATED, _AS_ONE = 4, 0.2, 0.8  # correlations; chance seldom passes the first
 _SEARCH_CELLS, _FEWEST_PAIRS, _SCREENED_PAIRS = 1 << 20, 12, 64
@@ -30,7 +30,6 @@ _COMMON_SHARE = 0.2  # of a group's reach is that of all groups, so that none is
 _LEAST_RATIO = 0.02
 _LEAST_REACH = 1.0
 _ZERO_BONUS = 2.0
-
 
 
 class Comparison(NamedTuple):

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-
 from oddrow.methods.auto.rules.groups import FEW_VALUES, Grouping
-from oddrow.methods.auto.rules.kinds import ANY_RATE, EXEMPT, Formula
 from oddrow.methods.auto.rules.rule import ADD, FLAT, Chain, evaluate
+from oddrow.methods.auto.rules.scorers import ANY_RATE, EXEMPT, Formula
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES, fit_curve
 
 FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
@@ -26,7 +25,6 @@ _CHANCE_ERROR = 9  # three standard errors, squared
 _LEAST_TOLD = 1 / 3
 _OWN_RATE_SHARE = 0.85  # of a group's rows
 _LEAST_REACH, _HEAD_START = 1e-7, 2.0
-
 
 
 def rounding_unit(cells: np.ndarray) -> float:

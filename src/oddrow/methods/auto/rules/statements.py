@@ -7,9 +7,9 @@ import numpy as np
 
 from oddrow.columns.keys import KeyColumn
 from oddrow.columns.layout import Layout
-from oddrow.columns.shapes import in_words, mask_and_shape
-from oddrow.methods.auto.rules.kinds import ANY_RATE, Formula, Match, Order, Peers
+from oddrow.columns.masks import in_words, mask_and_shape
 from oddrow.methods.auto.rules.rule import ADD, MULTIPLY, Rule, Step, evaluate
+from oddrow.methods.auto.rules.scorers import ANY_RATE, Formula, Match, Order, Peers
 from oddrow.reasons.record import Cell, Reason
 from oddrow.reasons.rows import Rows
 from oddrow.reasons.rule_phrases import offset, share_of_rows
