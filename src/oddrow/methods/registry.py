@@ -28,7 +28,12 @@ _STEERING = dict.fromkeys(["weight", "only_high", "only_low"])
 _FOREST = {"trees": 100, "sample_size": 256}
 _DISTANCE = {"metric": "euclidean", "scale": "robust"}
 METHODS = {
-    "auto": Method("the default detector", "oddrow.methods.auto.fit:fit_default_method", _STEERING),
+    "auto": Method(
+        "the default detector",
+        "oddrow.methods.auto.fit:fit_default_method",
+        _STEERING,
+        widen="oddrow.columns.layout:add_keys",
+    ),
     "forest": Method("Isolation Forest", f"{_CLASSIC}:fit_forest_method", _FOREST),
     "robust": Method("noise-robust Isolation Forest", f"{_CLASSIC}:fit_robust_method", _FOREST),
     "extended": Method(

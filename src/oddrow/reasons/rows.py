@@ -49,9 +49,12 @@ class Rows:
         index = self.layout.sources.item(index)
         column, value = self.layout.schema.columns[index], self.values.item(row, index)
         is_word = column.is_worded and (value < 0 or (value >= 0 and column.role == "category"))
-        is_known_unit = column.source and column.name_of(value)
-        if is_word and not is_known_unit and (cell := self.typed(row, column.input)).value is not None:
-            return cell._replace(column=column.name)
+        if (
+            is_word
+            and (cell := self.typed(row, column.input)).value is not None
+            and (word := column.word_in(cell.text))
+        ):
+            return Cell(column.name, word, word)
         return self.shown(index, value)
 
     def shown(self, index: int, value: float) -> Cell:

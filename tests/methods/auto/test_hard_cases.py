@@ -103,7 +103,7 @@ def test_columns_that_repeat_one_fact_count_once():
     assert 0.8 < thrice / once < 1.2
 
 
-@pytest.mark.parametrize("method", ["auto"])
+@pytest.mark.parametrize("method", ["auto", "forest", "lof"])
 @pytest.mark.parametrize(("fitted", "scored"), [(pl.Float64, pl.Float32), (pl.Float32, pl.Float64)])
 def test_a_constant_is_the_same_in_float32(method, fitted, scored):
     table = pl.DataFrame(noise(300, 2)).with_columns(rate=0.3)
@@ -112,6 +112,14 @@ def test_a_constant_is_the_same_in_float32(method, fitted, scored):
         detector.anomaly_score(table.cast({"rate": scored})) == detector.anomaly_score(table.cast({"rate": fitted}))
     ).all()
     assert detector.scan(table.with_columns(rate=0.3001))["is_anomaly"].all()
+
+
+@pytest.mark.parametrize("method", ["forest", "robust", "extended"])
+def test_a_forest_flags_a_wild_cell_that_its_trees_never_saw(method):
+    price = np.append(1e12, np.random.default_rng(0).normal(100, 5, 4999))
+    result = oddrow.scan(pl.DataFrame({"price": price, **noise(5000, 5)}), method=method)
+    assert result["anomaly_score"].arg_max() == 0
+    assert result.select("is_anomaly", "top_column").row(0) == (True, "price")
 
 
 def test_an_odd_combination_quotes_figures_that_the_table_bears_out():

@@ -15,6 +15,7 @@ from oddrow.reasons.rows import Rows
 from oddrow.runtime.threads import run_chunks
 
 _BLOCK_CELLS = 1 << 17  # half a megabyte of features, which a core's own cache holds
+LEAD_WEIGHT = 0.6  # of the highest score; the distance from the bulk has the rest, and orders the ordinary rows
 _FEATURE_NS = 12  # measured; it only decides whether threads are worth starting
 
 
@@ -55,6 +56,7 @@ class Component(abc.ABC):
     centre: float = 0.0
     spread: float = 1.0
     weight: float = 0.0  # how much its score counts even where another's is higher
+    competes: bool = True  # for the highest score, which counts on top of the weights
     decides: bool = False  # its score competes with no other: it is added to whatever they come to
 
     @abc.abstractmethod

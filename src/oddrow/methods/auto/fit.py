@@ -8,7 +8,7 @@ import numpy as np
 from oddrow.columns.layout import Layout
 from oddrow.columns.population import Population
 from oddrow.errors import OddrowError
-from oddrow.methods.auto.component import Block, Component, Sample, in_blocks
+from oddrow.methods.auto.component import LEAD_WEIGHT, Block, Component, Sample, in_blocks
 from oddrow.methods.auto.components.cells import fit_odd_cells
 from oddrow.methods.auto.components.constants import fit_constants
 from oddrow.methods.auto.components.distance import ORDINARY_SHARE, fit_distances
@@ -30,7 +30,6 @@ COMPONENTS: tuple[Callable[[Sample], Sequence[Component]], ...] = (fit_distances
 # Enough rows to place a 99th percentile well, and fewer of a wide table, down to twenty beyond that percentile.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 22
 _THRESHOLD = 4.5  # pure noise passes it in under one row of 200
-_LEAD_WEIGHT = 0.6  # of the highest score; the distances' own weights make up the rest
 _TYPICAL_ROWS = 256  # their mean is within a tenth of a standard deviation of the sample's
 
 _PLAIN, _BOTH, _AMONG_PEERS, _CELL_ONLY, _CONSTANT = range(5)
@@ -38,17 +37,17 @@ _PLAIN, _BOTH, _AMONG_PEERS, _CELL_ONLY, _CONSTANT = range(5)
 
 def fit_default_method(
     layout: Layout,
-    rows: Population | np.ndarray,
+    rows: Population,
     seed: int,
     *,
     weight: Mapping[str, float] | None = None,
     only_high: Names = None,
     only_low: Names = None,
 ) -> Fit:
-    population = rows if isinstance(rows, Population) else Population(rows, seed)
     counts = {index: one.counts for index, one in enumerate(layout.schema.columns) if one.role == "category"}
-    fit = fit_auto(population, layout.kinds, counts, read_steering(layout, weight, only_high, only_low))
-    return fit._replace(scores=fit.model.score(rows)) if fit.scores is None and population is not rows else fit
+    fit = fit_auto(rows, layout.kinds, counts, read_steering(layout, weight, only_high, only_low))
+    assert isinstance(fit.model, AutoModel)
+    return fit._replace(layout=layout.needing(rules.used_columns if (rules := fit.model.broken_rules) else ()))
 
 
 def fit_auto(
@@ -64,12 +63,12 @@ def fit_auto(
     values[np.isinf(values)] = np.nan
     steering = steering or Steering.neutral(rows.n_columns)
     threshold = _THRESHOLD * (1 + 2 / len(values) ** 0.5)  # few rows give an uncertain scale
-    # A rule must flag its row even where both distances are under their medians, which takes off 0.2 at most.
+    # A rule must flag its row even in the very middle of the bulk, whose score is then about -1.
     rules = fit_rules(rows, values, kinds)
-    broken = BrokenRules.of(rules, steering, (threshold + 0.2) / _LEAD_WEIGHT) if rules else None
+    broken = BrokenRules.of(rules, steering, (threshold + 1 - LEAD_WEIGHT) / LEAD_WEIGHT) if rules else None
     sample = _described(fit_features(values, kinds, counts, steering), values, kinds, broken, steering, threshold)
     components = (*(one for fit in COMPONENTS for one in fit(sample)), *filter(None, [broken]))
-    model = AutoModel(sample.rows.features, components, _LEAD_WEIGHT)
+    model = AutoModel(sample.rows.features, components, LEAD_WEIGHT)
     measured = np.empty((len(components), len(values)))
 
     def measure(some: slice) -> None:

@@ -101,7 +101,7 @@ class AutoModel(Model):
 
     def check(self) -> None:
         if not (
-            any(not component.decides for component in self.components)
+            any(component.competes and not component.decides for component in self.components)
             and all(component.fits(self.features) for component in self.components)
             and np.isfinite(self.lead_weight)
         ):
@@ -110,9 +110,10 @@ class AutoModel(Model):
     def _contest(self, xp: Any, scores: Sequence[Any]) -> Any:
         highest, steady = None, 0.0
         for component, own in zip(self.components, scores, strict=True):
-            if not component.decides:
+            if component.competes and not component.decides:
                 highest = own if highest is None else xp.maximum(highest, own)
-                steady = steady + component.weight * own if component.weight else steady
+            if component.weight:
+                steady = steady + component.weight * own
         assert highest is not None
         return self.lead_weight * highest + steady
 
@@ -121,7 +122,8 @@ class AutoModel(Model):
         measured = self.measure(block)
         scores = np.array([one.scaled(np, own) for one, own in zip(self.components, measured, strict=True)])
         decides = np.array([[component.decides] for component in self.components])
-        leader = np.where(decides, -np.inf, scores).argmax(axis=0)
+        competes = np.array([[component.competes] for component in self.components]) & ~decides
+        leader = np.where(competes, scores, -np.inf).argmax(axis=0)
         is_counted = (self._contest(np, list(scores)) >= 0) | ~(decides & (scores > 0)).any(axis=0)
         terms = []
         for place, (component, own) in enumerate(zip(self.components, measured, strict=True)):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto import dependence, scales
+from oddrow.methods.auto import dependence, spreads
 from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.steering import Steering
 from oddrow.methods.auto.tiles import (
@@ -95,21 +95,21 @@ def _number_features(
     Among its peers means within the category that explains it, and on a log scale if it is an amount.
     """
     if len(cells) < dependence.FEWEST_LEVEL_ROWS:
-        yield _Feature(Spec(NUMBER, column), scales.block_of_few(ordered, n_columns))
+        yield _Feature(Spec(NUMBER, column), spreads.block_of_few(ordered, n_columns))
         return
-    block, has_peers = scales.number_block(ordered), kind != "boolean" and ordered[0] < ordered[-1]
+    block, has_peers = spreads.number_block(ordered), kind != "boolean" and ordered[0] < ordered[-1]
     plain = _Feature(Spec(NUMBER, column), block)
-    if unit := scales.amount_unit(ordered) if has_peers and kind == "number" else None:
-        block = scales.number_block(ordered, unit)
+    if unit := spreads.amount_unit(ordered) if has_peers and kind == "number" else None:
+        block = spreads.number_block(ordered, unit)
     parent = None
-    if has_peers and parents and not scales.is_mostly_one_value(ordered):  # or its exceptions vouch for each other
+    if has_peers and parents and not spreads.is_mostly_one_value(ordered):  # or its exceptions vouch for each other
         with np.errstate(over="ignore"):
-            standard = scales.offsets(cells, block[CENTRE], unit) * 2 * block[ABOVE]
+            standard = spreads.offsets(cells, block[CENTRE], unit) * 2 * block[ABOVE]
         parent = dependence.parent_of_number(np.arcsinh(standard.clip(-30, 30)), parents)
     if kind != "history" or not parent:  # a change against the entity's own past has been compared already
         yield plain
     if parent:
-        blocks = scales.blocks_by_level(cells, parent, block, unit)
+        blocks = spreads.blocks_by_level(cells, parent, block, unit)
         if kind == "history":  # a category in which every entity is steady must not magnify small changes
             blocks[:, ABOVE : BELOW + 1] = np.minimum(blocks[:, ABOVE : BELOW + 1], 4 * block[ABOVE])
         yield _Feature(Spec(AMOUNT if unit else NUMBER, column, 0, parent.column, parent.levels), blocks)
@@ -119,7 +119,7 @@ def _number_features(
 
 def _time_features(column: int, ordered: np.ndarray) -> Iterator[_Feature]:
     """Time is meant to move on, so the date counts only in years, and a cycle only once training has seen it repeat."""
-    low, lower, centre, upper, high = scales.quantiles(ordered)
+    low, lower, centre, upper, high = spreads.quantiles(ordered)
     factor = 1 / max(upper - lower, 365 * DAY_SECONDS)
     yield _Feature(Spec(DATE, column), np.array([centre, factor, factor, low, high]))
     is_clock = ordered[0] >= 0 and ordered[-1] < DAY_SECONDS

@@ -15,10 +15,15 @@ import numpy as np
 from oddrow.columns.column import UNSEEN
 from oddrow.columns.schema import Schema
 from oddrow.errors import OddrowError
+from oddrow.methods.rounding import float32_error
+from oddrow.runtime.arrays import sort_rows, transposed
 from oddrow.tables.cells.times import hour_of_day, weekday
 
 RARELY_EMPTY = 0.01
 _ROWS_SIDE_BY_SIDE, _LONG_ROW = 64, 256
+_UNLIMITED = np.array([[-sys.float_info.max], [sys.float_info.max]])
+_WILD_SPANS = 100  # past the 99th percentile; a log-normal column with a sigma of 2 gets there once in 500,000 rows
+_FENCE_ROWS = 2048  # leaves twenty rows beyond that percentile
 _PARTS = ("value", "rarity", "hour", "weekday")
 _CLOCK_PARTS = {"": ("value",), "date": ("value", "weekday"), "time": ("hour",)}
 
@@ -39,6 +44,7 @@ class Encoder:
     is_time: np.ndarray
     is_worded: np.ndarray  # a category or a yes/no in words: it can meet a word that training never had
     was_empty: np.ndarray
+    fences: np.ndarray | None = None  # see ``limits``
 
     def check(self, n_columns: int | None = None) -> None:
         """Raise unless the fields fit together, and fit ``n_columns`` columns of values."""
@@ -46,11 +52,13 @@ class Encoder:
         expected: list[tuple[np.ndarray, type, int]] = [(self.sources, np.int64, n_features)]
         expected += [(self.fills, np.float64, n_features)]
         expected += [(array, np.float64, width) for array in (self.lows, self.highs)]
+        expected += [(array, np.float64, width) for array in (() if self.fences is None else self.fences)]
         expected += [(array, np.bool_, width) for array in (self.is_time, self.is_worded, self.was_empty)]
         expected += [(array, np.float64, np.size(array)) for array in self.rarities]
         if not (
             n_features
             and n_columns in (None, width)
+            and (self.fences is None or len(self.fences) == 2)
             and all(isinstance(a, np.ndarray) and (a.dtype, a.shape) == (kind, (n,)) for a, kind, n in expected)
             and all(np.isfinite(array).all() for array, _, _ in expected)
             and ((self.sources >= 0) & (self.sources < width)).all()
@@ -62,6 +70,13 @@ class Encoder:
     @functools.cached_property
     def _derived(self) -> list[int]:
         return [place for place, part in enumerate(self.parts) if part != "value" or self.is_time[self.sources[place]]]
+
+    @functools.cached_property
+    def limits(self) -> np.ndarray:
+        """The least and the greatest cell of each column that is not novel. Format 1 limited only constant columns."""
+        if self.fences is not None:
+            return self.fences
+        return np.where((self.lows == self.highs) & ~self.is_time, self.lows, _UNLIMITED)
 
     def features(self, values: np.ndarray) -> np.ndarray:
         """Finite features; ``values`` itself where they are clean numbers."""
@@ -84,12 +99,12 @@ class Encoder:
         return per_column
 
     def novelties(self, values: np.ndarray) -> np.ndarray:
-        """The cells unlike any in training: a new category, a first empty cell, a change in a constant column."""
+        """The cells unlike any in training: a new category, a first empty cell, or a value outside its limits."""
         novel = np.isnan(values)
         if self.was_empty.any():
             novel &= ~self.was_empty
-        for source in np.flatnonzero((self.lows == self.highs) & ~self.is_time).tolist():
-            novel[:, source] |= np.abs(values[:, source] - self.lows[source]) > 0
+        novel |= values < self.limits[0]
+        novel |= values > self.limits[1]
         for source in np.flatnonzero(self.is_worded).tolist():
             novel[:, source] |= values[:, source] == UNSEEN
         return novel
@@ -156,6 +171,23 @@ def fit_encoder(schema: Schema, values: np.ndarray, extent: Extent | None = None
         is_worded=np.array([column.is_worded for column in schema.columns]) & (lows >= 0),
         was_empty=was_empty,
     )
+
+
+def with_fences(encoder: Encoder, schema: Schema, sample: np.ndarray | None = None) -> Encoder:
+    """Limits a constant column to its value. With a ``sample`` in a random order, limits wild numbers as well.
+
+    A forest needs that: to a tree that never drew it, 1e12 is no odder than the largest value that it did draw.
+    """
+    fences = encoder.limits.copy()
+    for source in np.flatnonzero(fences[0] == fences[1]):
+        fences[:, source] += np.array([-2, 2]) * float32_error(fences.item(0, source))
+    for source, cells in enumerate(() if sample is None else sort_rows(transposed(sample[:_FENCE_ROWS]))):
+        last = cells.searchsorted(np.nan) - 1
+        if schema.columns[source].role == "number" and encoder.lows[source] < encoder.highs[source] and last > 3:
+            low, high = cells.item(inner := -(-last // 100)), cells.item(last - inner)
+            if reach := _WILD_SPANS * (high - low or abs(high)):
+                fences[:, source] = np.clip([low - reach, high + reach], *_UNLIMITED)
+    return dataclasses.replace(encoder, fences=fences)
 
 
 def _column_ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

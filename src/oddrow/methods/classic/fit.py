@@ -13,7 +13,7 @@ from oddrow.density.noise import fit_dbscan
 from oddrow.errors import OddrowError
 from oddrow.forest.grow import ForestSettings, grow_forest
 from oddrow.forest.score import anomaly_score
-from oddrow.methods.classic.encoder import Encoder, Extent, fit_encoder
+from oddrow.methods.classic.encoder import Encoder, Extent, fit_encoder, with_fences
 from oddrow.methods.classic.models import DistanceModel, ForestModel
 from oddrow.methods.classic.scales import ColumnScales, fit_scales
 from oddrow.methods.model import STANDS_CLEAR, Fit
@@ -32,6 +32,7 @@ def fit_forest_method(layout: Layout, rows: Population, seed: int, *, trees: int
     sample = rows.sample(max(min(_FOREST_ROWS, rows.largest_sample), _SAMPLES_APART * settings["sample_size"]))
     is_whole = len(sample) == rows.n_rows
     encoder = fit_encoder(layout.extended, sample, None if is_whole else rows.fold(Extent.of, Extent.merged))
+    encoder = with_fences(encoder, layout.extended, sample)
     features = encoder.features(sample)
     forest = grow_forest(features, ForestSettings(n_trees=trees, **settings), seed)
     scores = anomaly_score(forest, features if is_whole else features[:_THRESHOLD_ROWS])
@@ -40,6 +41,7 @@ def fit_forest_method(layout: Layout, rows: Population, seed: int, *, trees: int
     median, upper = np.quantile(scores, [0.5, 0.9])
     cut = _above(max(0.5, min(upper + 2 * (upper - median), median**0.45)))
     model = ForestModel(encoder, *_novelty_rule(layout, scores if is_whole else _HIGHEST, cut), forest)
+    scores = model.with_novelties(scores, sample[: len(scores)])
     return Fit(model, cut, STANDS_CLEAR, {"sample_size": forest.sample_size}, rows.in_table_order(scores))
 
 
@@ -90,7 +92,7 @@ def fit_dbscan_method(
 
 
 def scaled_features(layout: Layout, values: np.ndarray, scale: str) -> tuple[Encoder, ColumnScales, np.ndarray]:
-    encoder = fit_encoder(layout.extended, values)
+    encoder = with_fences(fit_encoder(layout.extended, values), layout.extended)
     features = encoder.features(values)
     scales = fit_scales(features, scale)
     scaled = scales.apply(features)

@@ -23,8 +23,9 @@ from oddrow.reasons.selection import select_reasons
 class ClassicModel(Model):
     """What the forests, LOF and DBSCAN share.
 
-    None of them can tell that a cell is of a kind that training never had: it is filled in, or its column was left out
-    as constant. A row with such a cell scores at least ``novelty_score``, which is flagged by default.
+    None of them can tell that a cell is of a kind that training never had: it is filled in, its column was left out
+    as constant, or it lies far beyond every split. A row with such a cell scores at least ``novelty_score``, which is
+    flagged by default.
     """
 
     encoder: Encoder
@@ -44,7 +45,10 @@ class ClassicModel(Model):
         return novel & (~self.open_ended | np.isnan(values)) if self.open_ended.any() else novel
 
     def score(self, values: np.ndarray) -> np.ndarray:
-        scores = self._score(self.features(values))
+        return self.with_novelties(self._score(self.features(values)), values)
+
+    def with_novelties(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The algorithm's ``scores``, raised in place where a row has a novel cell."""
         if (novel := self.novelties(values)).any():
             np.maximum(scores, self.novelty_score, out=scores, where=novel.any(axis=1))
         return scores

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oddrow.errors import OddrowError
-from oddrow.methods.auto.component import Block, Sample, in_blocks
+from oddrow.methods.auto.component import LEAD_WEIGHT, Block, Sample, in_blocks
 from oddrow.methods.auto.dependence import FEWEST_LEVEL_ROWS
 from oddrow.methods.auto.feature_terms import FeatureComponent
 from oddrow.methods.auto.features import Features
@@ -20,12 +20,11 @@ from oddrow.neighbors.reference import TILE_ROWS, References, build_references
 from oddrow.runtime.threads import one_blas_thread
 
 _BULK = 64, 4  # groups and their members: a cluster needs a quarter of the rows to be near in most groups
-_NEIGHBOURS = 16, 32  # a row's distance is then about that of its nearest thirtieth of the rows
+_NEIGHBOURS = 32, 16  # a row's distance is then about that of its nearest sixteenth of the rows
 ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
 _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost of whitening a wide table
 _LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
-_TYPICAL_RANGE = 5.0  # a normal column spans about 5 once tamed
-_BULK_WEIGHT, _NEIGHBOUR_WEIGHT = 0.25, 0.15  # the mean of the two ranks better than either
+_TYPICAL_RANGE = 8.0  # a normal column spans about so much in a large table, once tamed
 _LEAST_SPREAD = 0.25  # where most rows are identical, a quarter of a standard deviation is still no oddity
 _BULK_KNEE = 3.0  # under the threshold, since the largest of any skewed amounts are far from the bulk
 
@@ -91,9 +90,13 @@ def fit_distances(sample: Sample) -> list[Distance]:
         neighbours = references(peers, ordinary, _NEIGHBOURS, *whitening)
     # A few distances may agree by chance; the more features, the more they really vary.
     least = max(_LEAST_SPREAD, bulk.n_features**0.5 / (n_rows - 2) if 2 < n_rows < FEWEST_LEVEL_ROWS else 0)
+
+    def distance(own: References, **how: Any) -> Distance:
+        return Distance(references=own, usual_parts=np.zeros(own.n_features), spread=least, **how)
+
     return [
-        Distance(references=one, knee=knee, usual_parts=np.zeros(one.n_features), spread=least, weight=weight)
-        for one, weight, knee in ((bulk, _BULK_WEIGHT, _BULK_KNEE), (neighbours, _NEIGHBOUR_WEIGHT, sample.threshold))
+        distance(bulk, knee=_BULK_KNEE, weight=1 - LEAD_WEIGHT, competes=False),
+        distance(neighbours, knee=sample.threshold / LEAD_WEIGHT),  # where it flags a row by itself
     ]
 
 
