@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.keywords import CutChoice, File, NamedOptions, Options, checked
 from oddrow.detector.options import FitOptions
-from oddrow.detector.result import Scan
+from oddrow.detector.result import Scan, as_record, record_result
 from oddrow.detector.storage.model_file import load_model, save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
@@ -26,6 +26,9 @@ from oddrow.pipeline.training import fit_and_scan, fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
 from oddrow.tables.read.frames import records_table
 from oddrow.tables.table import ReadOptions, Table
+
+if TYPE_CHECKING:
+    from oddrow.pipeline.live import Live
 
 _PLAIN_CELLS = frozenset({str, int, float, bool, type(None), datetime.date, datetime.datetime})
 _RESULT_TEXT = {name: pl.String for name, kind in RESULT_COLUMNS.items() if kind is str}
@@ -153,19 +156,22 @@ class Detector:
 
         A model with an entity needs that entity's earlier rows as ``history``; ``[]`` says that there are none.
         """
-        if not hasattr(record, "keys"):
-            raise OddrowError(f"a record is a dict from column to cell, not a {type(record).__name__}; use scan")
-        fitted, record = self.fitted_, dict(record)  # such as a pandas row
-        scores = fitted.score(values := self._record_values(record, history))
-        flagged = (score := float(scores[0])) >= fitted.cut.threshold
-        why = Explanation(fitted, values, lambda: {name: [cell] for name, cell in record.items()})
-        return Result(
-            anomaly_score=score,
-            anomaly_p=float(fitted.calibration.p_value(scores)[0]),
-            is_anomaly=flagged,
-            top_column=why.top_columns[0] if flagged else None,
-            reason=why.reasons[0] if flagged else None,
-        )
+        record = as_record(record)
+        return record_result(self.fitted_, record, self._record_values(record, history))
+
+    def live(self, history: Any = None, *, state: File | None = None) -> "Live":
+        """A service for a model with an entity: its ``scan_record`` scores a record, and then remembers it.
+
+        Parameters
+        ----------
+        history : table, optional
+            Earlier rows to start from. Those that the state has had already count once.
+        state : path, optional
+            A file in which to keep what it remembers, which then survives a restart.
+        """
+        from oddrow.pipeline.live import Live
+
+        return Live(self.fitted_, self.reading, history, state)
 
     def explain(self, table: Any, *, history: Any = None) -> Any:
         """A frame with one contribution for each row and each column that the model uses; positive means to blame."""
@@ -206,7 +212,7 @@ class Detector:
         if history is None and (own := self.fitted_.layout.history):
             raise OddrowError(
                 f"this model compares a row with the earlier rows of its {own.entity}; pass those as history=rows, "
-                "or history=[] if there are none"
+                "or history=[] if there are none, or use live()"
             )
 
     def _earlier(self, history: Any) -> Table | None:

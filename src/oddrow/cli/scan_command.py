@@ -12,6 +12,9 @@ from oddrow.errors import OddrowError
 
 Show = Annotated[int | None, option("N", "Print the N highest scores. Default: 10, or --top up to 100.")]
 History = Annotated[str | None, option("FILE", "Earlier rows, for a model fitted with --entity and --time.")]
+State = Annotated[
+    str | None, option("FILE", "Keep each entity's past here, from run to run. Rows must be in time order.")
+]
 
 
 @takes(Outputs, CutChoice, *COLUMNS, "method", "seed", Options)
@@ -25,14 +28,20 @@ def scan(file: File, show: Show = None, as_json: Json = False, **options: Any) -
 
 @takes(Outputs, CutChoice, "label", "positive", Reading)
 def score(
-    model: ModelFile, file: File, history: History = None, show: Show = None, as_json: Json = False, **options: Any
+    model: ModelFile,
+    file: File,
+    history: History = None,
+    state: State = None,
+    show: Show = None,
+    as_json: Json = False,
+    **options: Any,
 ) -> None:
     """Score new rows with a saved model.
 
     Columns are matched by name. Rows are flagged by the model's own threshold, unless --top, --rate, --tpr or
     --threshold sets one for this file.
     """
-    run_and_print(file, as_json, model=model, history=history, show=show, **options)
+    run_and_print(file, as_json, model=model, history=history, state=state, show=show, **options)
 
 
 def run_and_print(file: str, as_json: bool, **options: Any) -> None:

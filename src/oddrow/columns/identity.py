@@ -13,6 +13,11 @@ _OWN_KEY = r"^(?:[A-Za-z][\w&&[:ascii:]]*(?:[ /-][[:alnum:]]+)*|[1-9][0-9]*)$"  
 _HASH_BYTES = 6  # a float holds them exactly; two of 100,000 keys share a hash once in 50,000 tables
 
 
+def cell_key(cell: object) -> str | None:
+    """The same for one cell as ``cell_keys`` gives."""
+    return None if cell is None or (key := category_key(cell)) in BLANKS else key
+
+
 def cell_keys(cells: pl.Series) -> pl.Series:
     """Each cell's ``category_key``, which agrees between files and formats; null where the cell is empty."""
     if cells.dtype.is_integer():
@@ -39,6 +44,12 @@ def entity_keys(table: Table, name: str) -> pl.Series:
     return cell_keys(cells)
 
 
+def numbered(keys: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct keys in order, and each row's place among them; -1 where it has none."""
+    names = keys.drop_nulls().unique().sort()
+    return names, keys.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+
+
 def digest(text: str, salt: str, size: int = _HASH_BYTES) -> bytes:
     """The same in every process and release."""
     return hashlib.blake2s(f"{salt}\0{text}".encode(errors="surrogatepass"), digest_size=size).digest()
@@ -46,8 +57,7 @@ def digest(text: str, salt: str, size: int = _HASH_BYTES) -> bytes:
 
 def cell_hash(cell: object, salt: str) -> float:
     """The salted hash of one cell's key, as a whole number below 2**48; NaN if the cell is empty."""
-    key = "" if cell is None else category_key(cell)
-    return math.nan if key in BLANKS else float(int.from_bytes(digest(key, salt)))
+    return math.nan if (key := cell_key(cell)) is None else float(int.from_bytes(digest(key, salt)))
 
 
 def cell_hashes(cells: pl.Series, salt: str) -> np.ndarray:

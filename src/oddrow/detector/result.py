@@ -1,5 +1,6 @@
 """The result of scanning a table or one batch. Printing, JSON, the output file and the report all read this object."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.columns.results import RESULT_COLUMNS
+from oddrow.columns.results import RESULT_COLUMNS, Result
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.threshold import Cut
+from oddrow.errors import OddrowError
 from oddrow.tables.table import Table
 from oddrow.text.cards import masked
 
@@ -96,6 +98,24 @@ class Scan:
                 rows, results, why.records, self.table.cells(rows).to_dicts(), strict=True
             )
         ]
+
+
+def as_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    if not hasattr(record, "keys"):
+        raise OddrowError(f"a record is a dict from column to cell, not a {type(record).__name__}; use scan")
+    return dict(record)  # such as a pandas row
+
+
+def record_result(detector: FittedDetector, record: Mapping[str, Any], values: np.ndarray) -> Result:
+    """What a scan adds to one record, given its one row of values."""
+    scores = detector.score(values)
+    score, p_value = scores.item(), detector.calibration.p_value(scores).item()
+    if score < detector.cut.threshold:
+        return Result(anomaly_score=score, anomaly_p=p_value, is_anomaly=False, top_column=None, reason=None)
+    why = Explanation(detector, values, lambda: {name: [cell] for name, cell in record.items()})
+    return Result(
+        anomaly_score=score, anomaly_p=p_value, is_anomaly=True, top_column=why.top_columns[0], reason=why.reasons[0]
+    )
 
 
 def _masked(cell: Any) -> Any:

@@ -1,6 +1,7 @@
 """``oddrow scan`` and ``oddrow score``: a table of any size in, files and a summary out."""
 
 import collections
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
@@ -86,6 +87,7 @@ def run(
     *,
     model: Detector | File | None = None,
     history: Any = None,
+    state: File | None = None,
     show: int | None = None,
     **options: Unpack[RunOptions],
 ) -> Run:
@@ -98,6 +100,8 @@ def run(
         Score with this, rather than fit to ``table``.
     history : table, optional
         Earlier rows, for a ``model`` with an entity.
+    state : path, optional
+        A file that keeps each entity's past from run to run, so that a table in time order is streamed.
     show : int, optional
         How many of the highest rows the result holds: by default 10, or ``top`` up to 100.
     **options
@@ -115,12 +119,14 @@ def run(
     outputs, n_jobs = checked(taken(given, Outputs), Outputs), given.pop("n_jobs", None)
     if show is not None and show < 0:
         raise OddrowError(f"--show must be 0 or more, not {show}")
-    check_outputs([table, model, history], outputs)
-    with limit_threads(n_jobs):
+    check_outputs([table, model, history, state], outputs)
+    with limit_threads(n_jobs), contextlib.ExitStack() as until_written:
         if model is None:
-            scans, source, request = _fitted_scans(table, history, given, outputs)
+            if history is not None or state is not None:
+                raise OddrowError(f"--{'state' if history is None else 'history'} needs --model")
+            scans, source, request = _fitted_scans(table, given, outputs)
         else:
-            scans, source, request = _scored_scans(table, model, history, given, outputs)
+            scans, source, request = _scored_scans(table, model, history, state, given, outputs, until_written)
         shown = min(request.top or _SHOWN, _MOST_SHOWN_UNASKED) if show is None else show
         summary = _delivered(scans, source, request, shown, outputs)
     warn_of_drift(summary.drift(), stacklevel=3)
@@ -144,9 +150,7 @@ def saved_model(model: Detector | File, given: dict[str, Any]) -> tuple[FittedDe
 _Started = tuple[Scans, Source | Table, CutRequest]
 
 
-def _fitted_scans(table: Any, history: Any, given: dict[str, Any], outputs: dict[str, Any]) -> _Started:
-    if history is not None:
-        raise OddrowError("--history needs --model")
+def _fitted_scans(table: Any, given: dict[str, Any], outputs: dict[str, Any]) -> _Started:
     options = Detector(**given).options
     source = _checked_source(opened(table, options.reading), None, outputs)
     training = prepare(for_fitting(source, options, keep_text="out" in outputs), options)
@@ -154,10 +158,18 @@ def _fitted_scans(table: Any, history: Any, given: dict[str, Any], outputs: dict
     return fit_detector(training, options), source, options.cut
 
 
-def _scored_scans(table: Any, model: Any, history: Any, given: dict[str, Any], outputs: dict[str, Any]) -> _Started:
+def _scored_scans(
+    table: Any,
+    model: Any,
+    history: Any,
+    state: File | None,
+    given: dict[str, Any],
+    outputs: dict[str, Any],
+    until_written: contextlib.ExitStack,
+) -> _Started:
     label, positive = given.pop("label", None), given.pop("positive", None)
     fitted, reading, request = saved_model(model, given)
-    if fitted.layout.history and history is None:
+    if fitted.layout.history and history is None and state is None:
         listener().note(f"Each {fitted.layout.history.entity} starts with no history; --history supplies earlier rows.")
     name, is_needed = fitted.label if label is None else str(label), (label, positive, request.tpr) != (None,) * 3
     if name is None and is_needed:
@@ -165,7 +177,14 @@ def _scored_scans(table: Any, model: Any, history: Any, given: dict[str, Any], o
     positive = fitted.positive if positive is None and name == fitted.label else positive
     earlier = None if history is None or (isinstance(history, list) and not history) else opened(history, reading)
     source = _checked_source(opened(table, reading), earlier, outputs)
-    data = for_scoring(source, fitted.layout, earlier, keep_text="out" in outputs)
+    if state is None:
+        data = for_scoring(source, fitted.layout, earlier, keep_text="out" in outputs)
+    else:
+        from oddrow.pipeline.live import Live, RememberedRows
+
+        live = until_written.enter_context(Live(fitted, reading, earlier, state))
+        until_written.enter_context(live.transaction())  # a run that fails can then be made again
+        data = RememberedRows(source, live)
     labels = None if name is None else LabelColumn(name, positive, is_needed)
     return scan_dataset(fitted, data, request, labels), source, request
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oddrow.columns.history.arithmetic import (
+from oddrow.columns.history.plan import HistoryPlan
+from oddrow.columns.history.states import (
     FIRST_PAIR,
     LAST_TIME,
     N_ROWS,
@@ -19,7 +20,6 @@ from oddrow.columns.history.arithmetic import (
     advance_entities,
     state_width,
 )
-from oddrow.columns.history.plan import HistoryPlan
 from oddrow.columns.history.timeline import timeline
 from oddrow.errors import OddrowError
 
@@ -86,23 +86,31 @@ class Memory:
         return derived
 
     def table(
-        self, names: Sequence[str], entities: np.ndarray, times: np.ndarray, values: np.ndarray
+        self,
+        names: Sequence[str],
+        entities: np.ndarray,
+        times: np.ndarray,
+        values: np.ndarray,
+        only_newer: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The plan's columns for each row, and the rows that came late. ``entities`` are places among ``names``."""
-        line = timeline(entities, times)
-        keys = list(map(self._key, names[: len(line.starts) - 1]))
+        """The plan's columns for each row, and the rows that came late. ``entities`` are places among ``names``.
+
+        With ``only_newer``, rows up to an entity's latest are passed over, since its state may have had them.
+        """
+        keys = list(map(self._key, names))
         with self.transaction():
             found = [self._unpacked(self._database.execute(_READ, (key,)).fetchone()) for key in keys]
             sums = np.array([own for own, _ in found]).reshape(-1, self._width)
             lengths = np.array([len(own) for _, own in found], np.int64)
             lists = np.concatenate([np.zeros(0, np.int32), *(own for _, own in found)])
-            latest = np.repeat(np.where(sums[:, N_ROWS], sums[:, LAST_TIME], -np.inf), np.diff(line.starts))
+            latest = np.append(np.where(sums[:, N_ROWS], sums[:, LAST_TIME], -np.inf), -np.inf)[entities]
+            line = timeline(np.where(times > latest, entities, -1) if only_newer else entities, times, len(keys))
             before = States(sums, lists, np.cumsum(lengths) - lengths, np.cumsum(lengths))
             derived, after = advance(self._plan, values, line, before)
             runs = zip(keys, after.sums, after.starts.tolist(), after.ends.tolist(), strict=True)
             packed = ((key, own.tobytes() + after.lists[start:end].tobytes()) for key, own, start, end in runs)
             self._database.executemany(_WRITE, packed)
-        return derived, np.sort(line.rows[line.times < latest])
+        return derived, np.flatnonzero(times < latest)
 
     def _key(self, entity: str) -> bytes:
         """An entity may be a card number, so only its hash is kept."""

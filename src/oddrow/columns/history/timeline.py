@@ -17,10 +17,10 @@ class Timeline(NamedTuple):
     times: np.ndarray  # of ``rows``
 
 
-def timeline(entities: np.ndarray, times: np.ndarray) -> Timeline:
+def timeline(entities: np.ndarray, times: np.ndarray, n_entities: int = 0) -> Timeline:
     """``entities`` are numbered from 0, and negative where missing."""
     entities, times = np.where(np.isfinite(times), entities, -1).astype(np.int64, copy=False), np.array(times, float)
-    counts = np.bincount(entities + 1, minlength=1)
+    counts = np.bincount(entities + 1, minlength=n_entities + 1)
     counts[0] = 0
     starts = np.cumsum(counts)
     line = Timeline(np.empty(starts[-1], np.int64), starts, np.empty(starts[-1]))
