@@ -36,7 +36,7 @@ def render_report(findings: Findings, command: str, comparison: Comparison | Non
         "source": Path(findings.source).name or findings.source,
         "detector": detector,
         "method": METHODS[detector.method].title,
-        "rules": [],
+        "rules": detector.rules,
         "treatments": treatments(detector.schema),
         "command": command,
         "evaluation": evaluation,

@@ -1,25 +1,22 @@
 """The pictures of a scan and of a comparison, by the names that their files get."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from oddrow.detector.fitted import Settings
-from oddrow.evaluation.curve import Curve
 from oddrow.methods.classic.encoder import fit_encoder
 from oddrow.methods.classic.scales import fit_scales
+from oddrow.pipeline.comparison import Comparison
+from oddrow.report.comparison_tables import best_first
 from oddrow.report.findings import Findings
 from oddrow.report.plots import blame, curves, histograms, plane
-from oddrow.report.plots.style import Panels, new_panels
+from oddrow.report.plots.style import Picture, new_panels
 from oddrow.report.plots.timeline import draw_timeline
 from oddrow.report.projection import fit_projection
 from oddrow.report.rates import timelines
 
-if TYPE_CHECKING:
-    from oddrow.pipeline.comparison import Comparison
-
-Pictures = dict[str, Axes | Panels]
+Pictures = dict[str, Picture]
 
 
 def scan_plots(findings: Findings) -> Pictures:
@@ -54,30 +51,31 @@ def curve_plots(findings: Findings) -> Pictures:
     if not (curve := findings.labels.curve):
         return {}
     return {
-        "roc": curves.draw_roc(curve, None, flags=findings.labels.confusion),
-        "precision-recall": curves.draw_precision_recall(curve, None, flags=findings.labels.confusion),
+        "roc": curves.draw_roc([curve], None, flags=findings.labels.confusion),
+        "precision-recall": curves.draw_precision_recall([curve], None, flags=findings.labels.confusion),
     }
 
 
-def comparison_curves(comparison: "Comparison") -> Pictures:
-    """Every method's curves on one pair of axes, from the first run whose rows hold both labels."""
+def comparison_curves(comparison: Comparison) -> Pictures:
+    """Every method's curves on one pair of axes, averaged over the runs as its figures in the tables are."""
     (roc,), (precision_recall,) = new_panels(), new_panels()
-    for result in comparison.results:
-        if not result.example:
+    for result in best_first(comparison):
+        if not result.curves:
             return {}
-        curve = Curve.from_counts(result.example.scores)
-        curves.draw_roc(curve, result.method, roc)
-        curves.draw_precision_recall(curve, result.method, precision_recall)
+        curves.draw_roc(result.curves, result.method, roc)
+        curves.draw_precision_recall(result.curves, result.method, precision_recall)
     return {"roc": roc, "precision-recall": precision_recall}
 
 
-def comparison_plots(comparison: "Comparison") -> Pictures:
+def comparison_plots(comparison: Comparison) -> Pictures:
     """Every picture that ``--plots`` writes for a comparison."""
-    return comparison_curves(comparison) | {
-        f"scores-{result.method}": histograms.separation(run.scores, run.threshold, _trees(run.settings))
-        for result in comparison.results
-        if (run := result.example)
-    }
+    pictures = comparison_curves(comparison)
+    for result in comparison.results:
+        if run := result.example:
+            title = f"{result.method}, in one of {len(result.seconds):,} runs" if result.seconds[1:] else result.method
+            panels = histograms.separation(run.scores, run.threshold, _trees(run.settings), title=f"Scores of {title}")
+            pictures[f"scores-{result.method}"] = panels
+    return pictures
 
 
 def projected(findings: Findings) -> tuple[np.ndarray, np.ndarray]:

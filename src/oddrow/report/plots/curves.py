@@ -1,5 +1,6 @@
 """Line plots: ROC, precision against recall, and the k-distance curve."""
 
+from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -39,7 +40,7 @@ def roc(y: Any, scores: Any, *, name: str | None = None, ax: Axes | None = None)
     --------
     >>> ax = roc([0, 0, 1, 1], [0.1, 0.6, 0.5, 0.9], name="forest")
     """
-    return draw_roc(trace_curve(y, scores), name, ax)
+    return draw_roc([trace_curve(y, scores)], name, ax)
 
 
 def precision_recall(y: Any, scores: Any, *, name: str | None = None, ax: Axes | None = None) -> Axes:
@@ -49,36 +50,45 @@ def precision_recall(y: Any, scores: Any, *, name: str | None = None, ax: Axes |
     --------
     >>> ax = precision_recall([0, 0, 1, 1], [0.1, 0.6, 0.5, 0.9])
     """
-    return draw_precision_recall(trace_curve(y, scores), name, ax)
+    return draw_precision_recall([trace_curve(y, scores)], name, ax)
 
 
-def draw_roc(curve: Curve, name: str | None, ax: Axes | None = None, flags: Confusion | None = None) -> Axes:
-    ax = dress(ax, "ROC curve and AUC", "Normal rows flagged (FPR)", "Anomalies caught (TPR)")
-    false_alarms, caught = curve.corners()
-    line = false_alarms / curve.normal_rows, caught / curve.anomalies
-    _draw_rates(ax, line, (0, 1), name, f"AUC {curve.roc_auc:.3f}", (flags.fpr, flags.recall) if flags else None)
+def draw_roc(runs: Sequence[Curve], name: str | None, ax: Axes | None = None, flags: Confusion | None = None) -> Axes:
+    ax = dress(ax, _title("ROC curve and AUC", runs), "Normal rows flagged (FPR)", "Anomalies caught (TPR)")
+    line = _mean_line([np.divide(run.corners(), [[run.normal_rows], [run.anomalies]]) for run in runs])
+    area = f"AUC {np.mean([run.roc_auc for run in runs]):.3f}"
+    _draw_rates(ax, line, (0, 1), name, area, (flags.fpr, flags.recall) if flags else None)
     return ax
 
 
 def draw_precision_recall(
-    curve: Curve, name: str | None, ax: Axes | None = None, flags: Confusion | None = None
+    runs: Sequence[Curve], name: str | None, ax: Axes | None = None, flags: Confusion | None = None
 ) -> Axes:
-    ax = dress(
-        ax,
-        "Precision-recall curve and AP",
-        "Anomalies caught (recall)",
-        "Alerts that are right (precision)",
-    )
-    line = np.repeat(np.r_[0, curve.tpr], 2)[1:-1], np.repeat(curve.precision, 2)
-    chance = curve.anomalies / (curve.anomalies + curve.normal_rows)
+    title = _title("Precision-recall curve and AP", runs)
+    ax = dress(ax, title, "Anomalies caught (recall)", "Alerts that are right (precision)")
+    line = _mean_line([np.array([np.r_[0, run.tpr].repeat(2)[1:-1], run.precision.repeat(2)]) for run in runs])
+    chance = float(np.mean([run.anomalies / (run.anomalies + run.normal_rows) for run in runs]))
+    area = f"AP {np.mean([run.average_precision for run in runs]):.3f}"
     point = (flags.recall, flags.precision) if flags and flags.flagged else None
-    _draw_rates(ax, line, (chance, chance), name, f"AP {curve.average_precision:.3f}", point)
+    _draw_rates(ax, line, (chance, chance), name, area, point)
     return ax
+
+
+def _title(title: str, runs: Sequence[Curve]) -> str:
+    return title if len(runs) == 1 else f"{title}, mean of {len(runs):,} runs"
+
+
+def _mean_line(lines: list[np.ndarray]) -> np.ndarray:
+    """The mean height of lines, each a row of x and one of y. The area under it is the mean of theirs."""
+    if len(lines) == 1:
+        return lines[0]
+    x = np.linspace(0, 1, _STEPS + 1)
+    return np.array([x, np.mean([np.interp(x, *line) for line in lines], axis=0)])
 
 
 def _draw_rates(
     ax: Axes,
-    line: tuple[np.ndarray, np.ndarray],
+    line: np.ndarray,
     chance: tuple[float, float],
     name: str | None,
     area: str,

@@ -60,10 +60,16 @@ def histogram(counts: ScoreCounts, threshold: float | None, trees: int | None, a
     return ax
 
 
-def separation(counts: ScoreCounts, threshold: float | None, trees: int | None, axes: Panels | None = None) -> Panels:
+def separation(
+    counts: ScoreCounts,
+    threshold: float | None,
+    trees: int | None,
+    axes: Panels | None = None,
+    title: str = "Normal against anomalous scores",
+) -> Panels:
     """The normal rows' scores above the anomalies', on one axis."""
     upper, lower = new_panels(2, sharex=True) if axes is None else axes
-    dress(upper, "Normal against anomalous scores", y="Normal rows\n(log scale)")
+    dress(upper, title, y="Normal rows\n(log scale)")
     dress(lower, "", y="Anomalies")
     for ax, rows, colour in (upper, counts.normal_rows, BLUE), (lower, counts.anomalies, RED):
         edges = _lay_out(ax, counts, threshold)
