@@ -1,4 +1,5 @@
 import base64
+import html
 import json
 import re
 
@@ -96,7 +97,17 @@ def test_a_cell_under_the_other_spelling_of_its_column_is_listed():
 
 
 def test_thousands_of_flagged_rows_are_all_listed():
-    assert len(set(listed(render_report(found(scanned(payments(6000), top=5000)), ""))["cells"]["Row"])) == 5000
+    scan = scanned(payments(6000), top=5000)
+    assert listed(render_report(found(scan), ""))["cells"]["Row"] == [
+        str(row + 1) for row in scan.ranked(scan.n_flagged)
+    ]
+
+
+def test_the_learned_rules_are_shown():
+    frame = payments().with_columns(fee=np.round(np.random.default_rng(0).uniform(1, 30, 1500), 2))
+    scan = scanned(frame.with_columns(total=(pl.col("amount") + pl.col("fee")).round(2)))
+    assert scan.detector.rules
+    assert all(rule in html.unescape(words(render_report(found(scan), ""))) for rule in scan.detector.rules)
 
 
 def test_the_main_amount_is_shown_though_other_columns_take_the_blame():

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 
 from oddrow.report.scan_listing import ListedRows, Room
@@ -15,3 +16,8 @@ def test_an_amount_keeps_its_currency_and_sorts_by_its_number():
     paid, currency = columns["paid"], columns["paid currency"]
     assert paid.labels is None
     assert [f"{sign}{key:.2f}" for sign, key in zip(currency.labels, paid.keys, strict=True)] == paid.texts
+
+
+def test_an_unreadable_cell_is_shown_as_it_came():
+    amount = listed(payments().with_columns(payments()["amount"].cast(pl.String).scatter(3, "1O4.20")))["amount"]
+    assert np.isnan(amount.keys[amount.labels.index("1O4.20")])

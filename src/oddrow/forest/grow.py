@@ -8,9 +8,9 @@ import numpy as np
 
 from oddrow.errors import OddrowError
 from oddrow.forest.draws import Population
+from oddrow.forest.grow_kernel import Nodes, Workspace, grow_trees, most_nodes
 from oddrow.forest.model import Forest, height_limit
 from oddrow.forest.scaling import Scaling, fit_scaling, is_float_array
-from oddrow.forest.splitting import Nodes, Workspace, grow_trees, most_nodes
 from oddrow.runtime.arrays import as_matrix, is_sparse, require_finite
 from oddrow.runtime.threads import run_chunks
 

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from oddrow.reasons.record import Reason
+from oddrow.reasons.titles import title
 from oddrow.reasons.wording import sentence
 from oddrow.report.findings import TopRows
 
@@ -13,7 +14,7 @@ _MAX_REASONS = 6
 class LeadingReason(NamedTuple):
     subject: str  # as the list's column has it
     column: str
-    kind: str
+    title: str
     rows: int
     example: str
 
@@ -21,7 +22,7 @@ class LeadingReason(NamedTuple):
 def subjects(top: TopRows) -> list[str]:
     """For each row, the column most to blame and the kind of its first reason, such as "amount: out of range"."""
     pairs = zip(top.facts["top_column"], top.records, strict=True)
-    return [f"{column}: {_kind(reasons[0])}" if reasons else "" for column, reasons in pairs]
+    return [f"{column}: {title(reasons[0].kind)}" if reasons else "" for column, reasons in pairs]
 
 
 def leading_reasons(top: TopRows, count: int) -> list[LeadingReason]:
@@ -34,7 +35,7 @@ def leading_reasons(top: TopRows, count: int) -> list[LeadingReason]:
     for subject, rows in sorted(groups.items(), key=lambda group: -len(group[1]))[:_MAX_REASONS]:
         example = typical([top.records[row][0] for row in rows])
         column = top.facts["top_column"][rows[0]]
-        leading.append(LeadingReason(subject, column, _kind(example), len(rows), sentence([example])))
+        leading.append(LeadingReason(subject, column, title(example.kind), len(rows), sentence([example])))
     return leading
 
 
@@ -45,7 +46,3 @@ def typical(reasons: list[Reason]) -> Reason:
     most = max(counts.values())
     common = [reason for reason, said in zip(reasons, words, strict=True) if counts[said] == most]
     return common[len(common) // 2]
-
-
-def _kind(reason: Reason) -> str:
-    return reason.kind.replace("_", " ")

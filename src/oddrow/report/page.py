@@ -8,10 +8,10 @@ from oddrow.methods.registry import METHODS
 from oddrow.pipeline.comparison import Comparison
 from oddrow.report.comparison_tables import best_first, comparison_tables, conditions, winner
 from oddrow.report.findings import Findings
+from oddrow.report.flag_groups import breakdowns, timelines
 from oddrow.report.html import data_address, render_page
 from oddrow.report.leading_reasons import leading_reasons
-from oddrow.report.plots.timeline import draw_timeline
-from oddrow.report.rates import breakdowns, timelines
+from oddrow.report.plots.alert_rate import draw_timeline
 from oddrow.report.scan_listing import SUBJECT, ListedRows, Room
 from oddrow.report.scan_plots import comparison_curves, curve_plots, projected, score_plots
 from oddrow.report.treatments import treatments
@@ -37,7 +37,7 @@ def render_report(findings: Findings, command: str, comparison: Comparison | Non
         "detector": detector,
         "method": METHODS[detector.method].title,
         "rules": detector.rules,
-        "treatments": treatments(detector.schema),
+        "treatments": treatments(detector.layout),
         "command": command,
         "evaluation": evaluation,
         "outlook": outlook,

@@ -75,7 +75,8 @@ class ListedRows:
             columns.append(ListColumn("Label", labels, facts["label"].to_list(), "tag"))
         columns.append(ListColumn("Leading reason", subjects(self.top)[: room.rows], shown=False))
         columns.append(ListColumn("Why", facts["reason"].to_list(), style="prose"))
-        places = {self.used[name]: place for place, name in enumerate(names, 1) if name in self.used}
+        blamable = {self.own[name]: index for index, name in enumerate(findings.detector.layout.input_names)}
+        places = {blamable[name]: place for place, name in enumerate(names, 1) if name in blamable}
         opened = [
             Opened(note=_rarity(p), shares=[(places[index], share) for index, share in shares if index in places])
             for p, shares in zip(facts["p"], _shares(self.top.contributions[: room.rows]), strict=True)

@@ -1,20 +1,22 @@
 """The pictures of a scan and of a comparison, by the names that their files get."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oddrow.detector.fitted import Settings
+from oddrow.detector.unreadable import Readable
 from oddrow.methods.classic.encoder import fit_encoder
 from oddrow.methods.classic.scales import fit_scales
 from oddrow.pipeline.comparison import Comparison
 from oddrow.report.comparison_tables import best_first
 from oddrow.report.findings import Findings
+from oddrow.report.flag_groups import timelines
 from oddrow.report.plots import blame, curves, histograms, plane
+from oddrow.report.plots.alert_rate import draw_timeline
 from oddrow.report.plots.style import Picture, new_panels
-from oddrow.report.plots.timeline import draw_timeline
 from oddrow.report.projection import fit_projection
-from oddrow.report.rates import timelines
 
 Pictures = dict[str, Picture]
 
@@ -31,7 +33,7 @@ def scan_plots(findings: Findings) -> Pictures:
         **score_plots(findings, points),
         **curve_plots(findings),
         **{"rate-by-" + line.period.replace(" ", "-"): draw_timeline(line) for line in timelines(findings)},
-        "importances": blame.importances(blamed.mean(axis=0), findings.detector.schema.names, title=title),
+        "importances": blame.importances(blamed.mean(axis=0), findings.detector.layout.input_names, title=title),
         "score-maps": plane.score_maps(points[0] if len(points[0]) else points[1]),
     }
 
@@ -81,7 +83,8 @@ def comparison_plots(comparison: Comparison) -> Pictures:
 def projected(findings: Findings) -> tuple[np.ndarray, np.ndarray]:
     """Samples of the normal and of the flagged rows, as points in the plane."""
     normal, flagged = findings.normal_sample.values, findings.flagged_sample.values[: plane.MAX_FLAGGED_POINTS]
-    rows, schema = np.vstack([normal, flagged]), findings.detector.layout.extended
+    layout = replace(findings.detector.layout, keys=())  # keys are hashes, which lie no nearer for being alike
+    rows, schema = Readable.of(np.vstack([normal, flagged])[:, : layout.first_key]).values, layout.extended
     if findings.projection == "modulo":  # it depends on the columns' order, so they go back into the file's
         order = {name: place for place, (name, _, _) in enumerate(findings.detector.schema.summary())}
         rows = rows[:, np.argsort([order[name] for name in findings.detector.schema.names])]

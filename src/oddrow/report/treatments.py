@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from oddrow.columns.schema import Schema
+from oddrow.columns.layout import Layout
 
 _MAX_LINES = 60
 
@@ -14,9 +14,9 @@ class Treatment(NamedTuple):
     is_used: bool
 
 
-def treatments(schema: Schema) -> list[Treatment]:
+def treatments(layout: Layout) -> list[Treatment]:
     """The used columns first. Where the remarks would take too many lines, each role gets one, without them."""
-    summary, used = schema.summary(), set(schema.names)
+    summary, used = layout.schema.summary(), set(layout.input_names)
     has_room = len({(role, remark) for _, role, remark in summary}) <= _MAX_LINES
     groups: dict[tuple[str, str, bool], list[str]] = {}
     for name, role, remark in sorted(summary, key=lambda line: line[0] not in used):

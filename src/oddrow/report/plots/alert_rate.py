@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from oddrow.report.flag_groups import Timeline
 from oddrow.report.plots.style import INK, MUTED, RED, RULE, SIZE, dress, legend, new_panels, whole_numbers
-from oddrow.report.rates import Timeline
 
 _DATES = date2num(np.array(["0001-01-02", "9999-12-30"], "datetime64[s]"))  # all that Matplotlib can label
 _FEW_ROWS = 10

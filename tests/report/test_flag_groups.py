@@ -3,14 +3,14 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from oddrow.report import rates
-from oddrow.report.rates import timelines
+from oddrow.report import flag_groups
+from oddrow.report.flag_groups import timelines
 from oddrow.report.scan_listing import ListedRows
 from tests.report.scans import found, payments, scanned
 
 
 def breakdowns(findings):
-    return rates.breakdowns(findings, ListedRows(findings).category_names)
+    return flag_groups.breakdowns(findings, ListedRows(findings).category_names)
 
 
 def test_rates_by_category_equal_a_plain_count_and_name_the_groups_with_most_flags():
