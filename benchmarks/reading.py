@@ -10,8 +10,11 @@ import polars as pl
 
 from benchmarks import datasets, harness
 from oddrow.columns.roles import fit_schema
+from oddrow.runtime import progress
 from oddrow.tables.read.opening import open_source, read_table
 from oddrow.tables.write.output import write_batches
+
+SHEET_ROWS = 50_000
 
 
 def tables(n_rows: int) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -57,6 +60,21 @@ def compare(name: str, frame: pl.DataFrame, folder: Path) -> None:
     out = folder / "out.parquet"
     row("stream Parquet", lambda: stream(parquet, out), lambda: pl.scan_parquet(parquet).sink_parquet(folder / "peer"))
     assert pl.read_parquet(out).drop("copy").equals(frame)
+    if name == "payments":
+        export = folder / "export.csv"
+        export.write_text(f"Statement\n\n{csv.read_text()}\nTotal,,{frame['x0'].sum():.2f},,\n")
+        frame.head(SHEET_ROWS).write_excel(sheet := folder / "payments.xlsx")
+        with progress.listening(progress.Listener()):
+            assert read_table(export).n_rows == frame.height and read_table(sheet).frame["x0"].equals(
+                frame["x0"][:SHEET_ROWS]
+            )
+            row("read CSV with a title and a total", lambda: read_table(export), lambda: pl.read_csv(csv))
+        row(
+            f"read {SHEET_ROWS:,} rows of Excel",
+            lambda: read_table(sheet),
+            None,
+            lambda: pd.read_excel(sheet, engine="calamine"),
+        )
     record = frame.row(0, named=True)
     assert np.array_equal(schema.record(record), values[0], equal_nan=True)
     seconds, _ = harness.best_time(lambda: schema.record(record), budget=0.2, calls=20)

@@ -1,6 +1,10 @@
 """JSON Lines, or one array of objects."""
 
+import contextlib
+import io
+import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -29,7 +33,7 @@ def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> 
     if b"NaN" in data or b"Infinity" in data:
         data = re.sub(_TEXT + rb"|NaN|-?Infinity", lambda found: _STAND_INS.get(found[0], found[0]), data)
     is_array = bool(re.match(rb"\s*\[", data))
-    with reading(file.name, "JSON"):
+    with reading(file.name, "JSON", RecursionError), _naming_the_line(file.name, data, is_array):
         # Every row gets a cell for every key, so a small file of ever new keys could fill any memory.
         if is_array:
             with file.decoding():
@@ -46,3 +50,18 @@ def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> 
     return LoadedSource(
         Part(pl.DataFrame({own: one for own, (_, one) in zip(origin.columns, flat, strict=True)})), origin
     )
+
+
+@contextlib.contextmanager
+def _naming_the_line(name: str, data: bytes, is_array: bool) -> Iterator[None]:
+    """Polars does not say on which line JSON goes wrong."""
+    try:
+        yield
+    except pl.exceptions.ComputeError:
+        for before, text in enumerate([data] if is_array else io.BytesIO(data)):
+            try:
+                json.loads(text.decode(errors="replace").rstrip() or "{}")
+            except json.JSONDecodeError as error:
+                advice = "write one object a line, or one array of them"
+                raise OddrowError(f"{name}, line {before + error.lineno}: not JSON ({error.msg}); {advice}") from None
+        raise

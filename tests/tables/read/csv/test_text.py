@@ -89,6 +89,7 @@ def test_separators_quotes_and_uneven_lines(text, last, tmp_path):
         DATED + "2024-02-11,1,234.50,Books\n",
         DATED.replace("\n", ",\n") + "2024-02-11,1,234.50,Books,\n",
         FIGURES + "1.5,2\n",
+        "a,b,c\n1.5,2,3\n4.5,5,6\n\n2024-01-13,Buy,Fund,1.5,2\n",
         FIGURES + "1,5,2,3\n",
         "n,name,city\n1,Al,Rome\n2,Bo,Oslo\n3,Cy,Bonn\n4,Smith, John,Rome\n",
         DATED + '2024-02-11,5,"Books\n2024-02-12,6,"Maps"\n',
@@ -97,6 +98,11 @@ def test_separators_quotes_and_uneven_lines(text, last, tmp_path):
 def test_a_line_whose_cells_may_have_shifted_is_named(text, tmp_path):
     with pytest.raises(OddrowError, match="line 5: "):
         read_table(saved(tmp_path, text))
+
+
+def test_headings_between_the_sections_of_a_statement(tmp_path):
+    sections = "\n".join(f"{kind}\nsymbol,name,price\n{kind[:3]},a fund,9.50\n" for kind in ("Stocks", "Bonds", "Cash"))
+    assert read_table(saved(tmp_path, sections)).cells()["symbol"].to_list() == ["Sto", "Bon", "Cas"]
 
 
 def test_a_description_that_goes_on_in_the_next_line(tmp_path, monkeypatch):

@@ -49,6 +49,8 @@ OTHERS = [
     DATED + "***END OF FILE***",
     DATED.replace("amount\n", 'amount\n"No pending items"\nPosted\n'),
     DATED.replace("\n2024-02", "\n\nFebruary,,\ndate,shop,amount\n2024-02"),
+    DATED + "-----\n共3笔记录\n已收入:0笔,0.00元\n已支出:3笔,105.88元",
+    NAMED + "(3 rows)",
     NAMED + "Total,47.76,4.7",
     NAMED + "Yhteensä,47.76,4.7",
     NAMED + "Total,47.76,1.57",
@@ -63,8 +65,8 @@ OTHERS = [
 @pytest.mark.parametrize("save", [saved, saved_sheet])
 def test_a_row_goes_only_on_evidence(save, tmp_path):
     cases = [(text, 4) for text in RECORDS if save is saved or '""' not in text] + [(text, 3) for text in OTHERS]
-    if save is saved_sheet:  # which would make columns of the commas
-        cases = [case for case in cases if "This file" not in case[0]]
+    if save is saved_sheet:  # which has no lines of another length
+        cases = [case for case in cases if not re.search("This file|共|3 rows\\)", case[0])]
     assert not [text for text, n_rows in cases if read_table(save(tmp_path, text + "\n")).n_rows != n_rows]
 
 

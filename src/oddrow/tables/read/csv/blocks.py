@@ -82,6 +82,8 @@ class TextFile:
                     decoder, self.is_verbatim = decoder or codecs.getincrementaldecoder(self.encoding)(), False
                     with self.decoding():
                         chunk = decoder.decode(chunk, is_last).encode()
+                if b"\n" not in chunk and b"\r" in chunk[:-1]:
+                    chunk, self.is_verbatim = chunk.replace(b"\r", b"\n"), False
                 yield chunk.removeprefix(mark)
                 mark = b""
 
@@ -89,8 +91,6 @@ class TextFile:
         """No block but the first starts with a ``continuation``."""
         pending = b""
         for chunk in self.chunks(size):
-            if b"\n" not in chunk and b"\r" in chunk[:-1]:
-                chunk, self.is_verbatim = chunk.replace(b"\r", b"\n"), False
             pending += chunk
             if end := len(pending) if self.share_read == 1 else _last_row_end(pending, continuation):
                 block, pending = pending[:end], pending[end:]

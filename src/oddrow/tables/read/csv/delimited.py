@@ -4,7 +4,6 @@ import functools
 import io
 import itertools
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import cast
@@ -15,10 +14,10 @@ import polars as pl
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.numbers import assumed_mark
 from oddrow.tables.cells.words import LABEL_HINTS, name_hint
-from oddrow.tables.limits import check_fits, check_width
+from oddrow.tables.limits import check_fits
 from oddrow.tables.read.csv import blocks
-from oddrow.tables.read.csv.dialect import find_separator, is_spaced
-from oddrow.tables.read.csv.splitting import Bytes, Lines, Splitter, continued_column, count, is_bare, read_rows
+from oddrow.tables.read.csv.dialect import find_dialect, first_rows
+from oddrow.tables.read.csv.splitting import Bytes, Lines, Splitter, count, is_bare
 from oddrow.tables.read.csv.text_table import TextTable
 from oddrow.tables.read.csv.uneven import UnevenLines
 from oddrow.tables.read.grid.header import LAYOUT_ROWS, find_start
@@ -40,32 +39,14 @@ class DelimitedSource(Source):
         self.file, self._stamp, name = file, _stamp(file.path), file.name
         given = (options.header_line or 1) - 1
         block, lines = self._first_lines(given + LAYOUT_ROWS)
-        share, declared = file.share_read, lines and re.fullmatch(r'"?sep=(.)"?\s*?', lines[0])  # as Excel names one
-        separator = options.separator or (declared[1] if declared else find_separator(lines[given:]))
-        spaced = is_spaced(lines, separator)
-
-        # Above a header that the user names, a line is a row whatever its quotes.
-        above = [
-            [] if declared and not place else [line] for place, line in enumerate(lines[: max(given, bool(declared))])
-        ]
-        rows, ends, n_filled = above, list(range(len(above) + 1)), itertools.count(1)
-        for row, end in read_rows(lines[(top := len(above)) :], separator, spaced, name, top + 1):
-            check_width(name, len(row))
-            rows.append(row)
-            ends.append(top + end)
-            if any(row) and next(n_filled) >= LAYOUT_ROWS:
-                break
+        share, dialect = file.share_read, find_dialect(lines, given, options.separator)
+        rows, ends = first_rows(lines, given, dialect, name)
         self._start = find_start(rows, name, options, given)
         skipped = "".join(lines[: ends[self._start.first_record]])
         self._first_line, self._first_byte = skipped.count("\n") + 1, len(skipped.encode())
         marked = bool(file.marked) or file.encoding not in (None, "utf-8")
-        self.origin = Origin(name, self._start.headers, options, paths, separator, marked)
-
-        width, body = len(self.origin.headers), [row for row in rows[self._start.first_record :] if row]
-        n_fields = max([width, *(length for length, _ in Counter(map(len, body)).most_common(1))])
-        continued = Counter(continued_column(row, width) for row in body if not options.keep_all_rows)
-        place = max(filter(None, continued), key=continued.__getitem__, default=None)
-        self._splitter = Splitter(name, separator, spaced, self.origin.columns, n_fields, place)
+        self.origin = Origin(name, self._start.headers, options, paths, dialect.separator, marked)
+        self._splitter = Splitter(self.origin, dialect, [row for row in rows[self._start.first_record :] if row])
         head = next(self._split([block[self._first_byte :]]))
         self._sieve = Sieve(head, self.origin)
         if share < 1:
@@ -124,7 +105,7 @@ class DelimitedSource(Source):
         return TextTable(block.records(), self.origin, reread=reread, locate=block.locator())
 
     def _sifted(self, lines: Iterable[Lines], again: Rereading) -> Iterator[Lines]:
-        left_out, uneven = LeftOut(), UnevenLines(self._splitter, self._sieve.columns)
+        left_out, uneven = LeftOut(), UnevenLines(self.origin, self._sieve.columns)
         for block in cast(Iterator[Lines], self._sieve.sift(lines, again)):
             left_out.add(block)
             uneven.check(block)
@@ -134,7 +115,7 @@ class DelimitedSource(Source):
     def _bodies(self) -> Iterator[bytes]:
         self._require_unchanged()
         skip, size = self._first_byte, blocks.BLOCK_BYTES * (1 + (len(self.origin.headers) >= _WIDE))
-        continuation = () if self._splitter.continued is None else (self._splitter.separator.encode(), b'""')
+        continuation = () if self._splitter.continued is None else (self.origin.separator.encode(), b'""')
         for block in self.file.blocks(size, continuation):
             if len(block) > skip:
                 yield block[skip:]

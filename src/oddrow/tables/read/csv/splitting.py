@@ -4,11 +4,10 @@ Polars does it where it can. It refuses loose quotes and surplus fields, so the 
 them as a spreadsheet does, takes over any such block.
 """
 
-import csv
 import io
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.errors import OddrowError
 from oddrow.tables.limits import MAX_CELL_BYTES, oversized
+from oddrow.tables.read.csv.dialect import Dialect, read_rows
 from oddrow.tables.read.grid.sieve import Block
+from oddrow.tables.table import Origin
 from oddrow.text.escaping import quoted
 
 Bytes = bytes | memoryview
@@ -44,35 +44,14 @@ def is_bare(block: bytes) -> bool:
     return b'"' not in block and (b"\r" not in block or block.count(b"\r\n") == count(block, "\r"))
 
 
-def read_rows(
-    lines: list[str], separator: str, spaced: bool, name: str, first_line: int = 1
-) -> Iterator[tuple[list[str], int]]:
-    """Each row, and the number of lines read by its end."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
-    # The empty line makes a quote that the last line leaves open show as a cell of several lines.
-    reader, start = csv.reader(itertools.chain(lines, ["\n"]), delimiter=separator, skipinitialspace=spaced), 0
-    try:
-        for row in reader:
-            if start == len(lines):
-                return
-            if reader.line_num > start + 1:  # a loose quote must not swallow the rows below it
-                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
-            yield row, (start := reader.line_num)
-    except csv.Error as error:
-        where = f"{name}, line {first_line + start}"
-        if "limit" in str(error):
-            raise oversized(f"{where}: a cell") from None
-        raise OddrowError(f"{where}: a quoted cell does not end where it should; double a quote inside one") from None
-
-
-@dataclass
 class Splitter:
-    name: str
-    separator: str
-    spaced: bool
-    columns: list[str]
-    n_fields: int  # more than the columns, where lines end in separators
-    continued: int | None = None  # the place of a column whose text goes on in a short line below
+    def __init__(self, origin: Origin, dialect: Dialect, first_rows: list[list[str]]) -> None:
+        self.name, self.columns, self.dialect, self.separator = origin.name, origin.columns, dialect, dialect.separator
+        width, lengths = len(self.columns), Counter(map(len, first_rows)).most_common(1)
+        self.n_fields = max([width, *dict(lengths)])  # more than the columns, where lines end in separators
+        places = Counter(_continued_column(row, width) for row in first_rows if not origin.options.keep_all_rows)
+        habits = (place for place, count in places.most_common() if place and count >= min(2, len(first_rows) / 2))
+        self.continued = next(habits, None)  # the place of a column whose text goes on in a short line below
 
     def parse(self, source: Path | bytes, numbers: Iterable[str] = (), skip_lines: int = 0) -> pl.DataFrame:
         types = dict.fromkeys(self.columns, pl.String) | dict.fromkeys(numbers, pl.Float64)
@@ -91,7 +70,7 @@ class Splitter:
 
     def quickly(self, source: Path | bytes, data: Bytes, first_line: int, numbers: Iterable[str] = ()) -> Lines | None:
         """None unless Polars can. ``data`` is the ``source``, less the lines of a file that come before the first."""
-        if self.spaced or self.continued is not None or not len(data):
+        if self.dialect.is_loose or self.continued is not None or not len(data):
             return None
         try:
             frame = self.parse(source, numbers, 0 if source is data else first_line - 1)
@@ -128,8 +107,8 @@ class Splitter:
         width, place, n_continued = len(self.columns), self.continued, 0
         rows, n_fields, overflows = list[list[Any]](), list[int](), list[int]()
         lines = list(io.StringIO(text, newline=""))
-        for row, _ in read_rows(lines, self.separator, self.spaced, self.name, first_line):
-            if place is not None and rows and n_fields[-1] > 1 and continued_column(row, width) == place:
+        for row, _ in read_rows(lines, self.dialect, self.name, first_line):
+            if place is not None and rows and rows[-1][0] and _continued_column(row, width) == place:
                 rows[-1][place] = f"{rows[-1][place] or ''}\n{row[place]}"
                 n_continued += 1
                 continue
@@ -146,7 +125,7 @@ class Splitter:
         )
 
 
-def continued_column(row: list[str], width: int) -> int | None:
+def _continued_column(row: list[str], width: int) -> int | None:
     """The place of a short line's only cell, if that has words and is not the first."""
     filled = [place for place, cell in enumerate(row) if cell.strip()] if len(row) < width else []
     return filled[0] if len(filled) == 1 and filled[0] and any(map(str.isalpha, row[filled[0]])) else None

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.read.csv.splitting import Lines, Splitter
-from oddrow.tables.read.grid.columns import Columns
-from oddrow.tables.read.grid.kinds import CODE, EMPTY, FIGURE, WORD, is_value, kinds_of
+from oddrow.tables.read.csv.splitting import Lines
+from oddrow.tables.read.grid.looks import CODE, EMPTY, FIGURE, WORD, as_text, by_cell, is_value, kinds_of
+from oddrow.tables.read.grid.signs import Columns
+from oddrow.tables.table import Origin
 from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
@@ -17,8 +18,8 @@ _LONG = "more fields than the header, and the last column holds the rest"
 class UnevenLines:
     """Checks the blocks of one pass over a file, and counts what was mended for its notes."""
 
-    def __init__(self, splitter: Splitter, columns: Columns) -> None:
-        self._splitter, self._columns, self._n_continued = splitter, columns, 0
+    def __init__(self, origin: Origin, columns: Columns) -> None:
+        self._origin, self._columns, self._n_continued = origin, columns, 0
         self._mended: dict[str, tuple[int, int]] = {}  # how many lines, and the first
 
     def check(self, block: Lines) -> None:
@@ -35,9 +36,10 @@ class UnevenLines:
         rows, lengths = rows[is_rare], lengths[is_rare]
         if len(rows) and (shifted := self._may_have_shifted(block.frame[rows], lengths, overflows[is_rare])).any():
             raise OddrowError(
-                f"{self._splitter.name}, line {block.lines()[rows[shifted][0]]}: "
+                f"{self._origin.name}, line {block.lines()[rows[shifted][0]]}: "
                 f"{counted(int(lengths[shifted][0]), 'field')} where the header has {width}; correct or remove that "
-                f"line, and put any cell that holds {quoted(self._splitter.separator)} in quotes"
+                f"line, and put any cell that holds {quoted(self._origin.separator)} in quotes; "
+                "--header-line reads a second table"
             )
 
     def _may_have_shifted(self, rows: pl.DataFrame, lengths: np.ndarray, overflows: np.ndarray) -> np.ndarray:
@@ -45,6 +47,7 @@ class UnevenLines:
         if len(usual) < rows.width:  # too wide to judge
             return overflows | ((lengths < rows.width) & (lengths > 1))
         is_foreign = ((kinds == WORD) | is_value(kinds)) & (kinds != usual) & (usual != EMPTY) & (usual != CODE)
+        is_foreign &= (usual != WORD) | ~by_cell(rows, as_text(rows).str.contains("^[0-9]{5,}$"))  # a reference
         shifted = is_foreign.any(axis=1) & (lengths > 1)
         # A line that ends in a figure, short of a last column of figures, may lack any one of its fields.
         last = max(np.flatnonzero(usual != EMPTY), default=0)
@@ -52,7 +55,7 @@ class UnevenLines:
         shifted |= ends_in_figure & (lengths <= last) & (usual[last] == FIGURE)
         if overflows.any() and rows.width > 1:
             # Surplus fields belong to a last column of text only if the cells at its left edge are in their places.
-            first_piece = rows[:, -1:].select(pl.first().cast(pl.String).str.split(self._splitter.separator).list[0])
+            first_piece = rows[:, -1:].select(pl.first().cast(pl.String).str.split(self._origin.separator).list[0])
             is_anchored = is_value(usual[-2]) | self._columns.is_familiar(rows, rows.width - 2)
             shifted |= overflows & (~is_anchored | is_value(usual[-1]) | is_value(kinds_of(first_piece)[:, 0]))
         return shifted

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.read.grid.kinds import (
+from oddrow.tables.read.grid.looks import (
     CODE,
     EMPTY,
     FIGURE,
@@ -30,6 +30,7 @@ from oddrow.text.plurals import counted
 
 LAYOUT_ROWS = 100
 _UNIT = re.compile(r"[(\[].*[)\]]|[-=:]*")
+_MOST_SUMMARY_ROWS = 20  # balances, or a portfolio's holdings
 _MOST_UNIT_LETTERS = 5  # kWh/a, but not "unknown"
 
 
@@ -49,7 +50,9 @@ def find_start(rows: list[list[str]], name: str, options: ReadOptions, given: in
         raise OddrowError(f"line {options.header_line} of {name} is empty or past its end; check --header-line")
     if not filled:
         raise OddrowError(f"{name} is empty; export it again with its header and rows")
-    top = _Top(rows, [place for place in filled if place >= given][:LAYOUT_ROWS])
+    places = [place for place in filled if place >= given][:LAYOUT_ROWS]
+    top = _Top([rows[place] for place in places], places)
+    top = top if options.header_line or options.no_header else top.below_summary()
     header = 0 if options.header_line else None if options.no_header else top.header()
     notes = []
     if header is None:
@@ -79,7 +82,7 @@ class _Top:
     """The first rows that hold anything, each compared with the columns that most of them form."""
 
     def __init__(self, rows: list[list[str]], places: list[int]) -> None:
-        self.places, self.rows = places, [rows[place] for place in places]
+        self.places, self.rows = places, rows
         self.lengths = np.array(list(map(len, self.rows)))
         self.follows_blank = np.diff(places, prepend=places[0]) > 1
         width = min(JUDGED_COLUMNS, self.lengths.max())
@@ -93,7 +96,7 @@ class _Top:
             if has_value.any()
             else [np.median(fill), fill[-1] * (fill[-1] > 2)]
         )
-        self.is_wide = fill > (np.median(usual) if has_value.any() else max(usual)) / 2
+        self.is_wide = (fill > (np.median(usual) if has_value.any() else max(usual)) / 2) | (not fill.any())
         body = np.flatnonzero(self.is_wide & (has_value | ~has_value.any()))
         self.body = body[len(body) > 1 :]  # the first may be a header that holds figures
         self.usual_length = Counter(self.lengths[self.body]).most_common(1)[0][0]
@@ -111,6 +114,16 @@ class _Top:
         """Which of a row's cells a later record has too. The header may come again, so copies of it do not count."""
         same = self.patterns[self.body[self.body > row]] == self.patterns[row]
         return same[is_value(self.kinds[row]).any() | ~same.all(axis=1)].any(axis=0)
+
+    def below_summary(self) -> "_Top":
+        """An account's details may look like a table, but the real one is set apart from them, and seldom narrower."""
+        fill, has_value = (self.kinds != EMPTY).sum(axis=1), is_value(self.kinds).any(axis=1)
+        for row in np.flatnonzero(self.follows_blank[:-1] & ~has_value[:-1] & has_value[1:])[::-1]:
+            is_wider, n_above = fill[row] > fill[:row].max() and fill[row + 1] > fill[row] / 3, has_value[:row].sum()
+            is_names = self.is_wide[row] and not self.n_fits[row] and self.rows[row] not in self.rows[:row]
+            if n_above <= (_MOST_SUMMARY_ROWS if is_wider else 1 if is_names and fill[row] >= fill[:row].max() else -1):
+                return _Top(self.rows[row:], self.places[row:])
+        return self
 
     def header(self) -> int | None:
         start = self._first_plain_record()
@@ -134,14 +147,6 @@ class _Top:
         plain = self.is_record & (self.n_misfits == 0) & [not row[0].rstrip().endswith(":") for row in self.rows]
         if not is_value(self.columns).any() and not plain.any():
             return int(np.argmax(self.is_wide)) + 1
-        # An account's details may look like records, but more of those follow a header that is set apart from them.
-        restarts = self.is_wide & self.follows_blank & (self.n_fits == 0) & (self.n_misfits > 0)
-        for row in np.flatnonzero(restarts)[::-1]:
-            is_new = self.rows[row] not in self.rows[:row]
-            is_longer = self.lengths[row] > self.lengths[:row][plain[:row]].max(initial=0)
-            if is_new and plain[:row].sum() <= min(plain[row:].sum(), 10 if is_longer else 1):
-                plain[:row] = False
-                break
         return int(np.argmax(plain)) if plain.any() else len(plain)
 
     def first_without_header(self) -> int:
@@ -166,8 +171,10 @@ class _Top:
             return True
         marked = np.array([bool(_UNIT.fullmatch(cell)) for cell in cells[:JUDGED_COLUMNS]])
         short = np.array([len(cell) <= _MOST_UNIT_LETTERS and len(cells) > 1 for cell in cells[:JUDGED_COLUMNS]])
-        is_unit = marked | (short & (self.columns == FIGURE)[: len(short)])
-        return bool(is_unit.all() and self.n_misfits[row] and not self.n_fits[row])
+        is_unit = marked | (short & ((self.columns == FIGURE) & (self.kinds[row] >= CODE))[: len(short)])
+        return bool(
+            is_unit.all() and self.n_misfits[row] and not is_value(self.kinds[row]).any() and not self.recurs[row].any()
+        )
 
     def _figures_are_names(self, row: int) -> bool:
         """Whether a row that could be the first record is a header, such as 0,1,2 or country,2023,2022."""

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from oddrow.runtime import progress
-from oddrow.tables.read.grid.columns import PROFILED_ROWS, Columns
-from oddrow.tables.read.grid.kinds import CODE, EMPTY, FIGURE, JUDGED_COLUMNS, as_text, is_value, kinds_of, spelled
+from oddrow.tables.read.grid.looks import CODE, EMPTY, FIGURE, JUDGED_COLUMNS, as_text, is_value, kinds_of, spelled
+from oddrow.tables.read.grid.signs import PROFILED_ROWS, Columns
 from oddrow.tables.read.grid.sums import figures_of, find_subtotals, most_agree, tallies, weight_as_total
 from oddrow.tables.table import Origin
 from oddrow.text.escaping import quoted
@@ -71,7 +71,7 @@ class Sieve:
         self.headers, self.keeps_all = origin.headers, origin.options.keep_all_rows
         self.columns = Columns(head.frame, head.n_fields)
         n_gaps = np.count_nonzero(np.diff(_blank_rows(head.frame.head(PROFILED_ROWS), 0)) > 1)
-        self._is_double_spaced = n_gaps > max(3, self.columns.head.height / 3)
+        self._is_double_spaced = np.bool(n_gaps > max(3, self.columns.head.height / 3))
         names = kinds_of(pl.DataFrame([self.headers[:JUDGED_COLUMNS]], orient="row"))[0]
         # Under the names 0,1,2 the row 0,1,2 is a record, and so is a lone column's name among other words.
         self._words = np.flatnonzero((names >= CODE) & (len(names) > 1 or is_value(self.columns.kinds)))
@@ -90,8 +90,8 @@ class Sieve:
         while held:
             yield held.popleft()
 
-    def judge_alone(self, block: Block) -> np.ndarray:
-        """Gives the verdicts that need no other row, and returns the rows that may yet be subtotals."""
+    def judge_alone(self, block: Block, verdict_above: int = _RECORD) -> np.ndarray:
+        """Gives the verdicts that need no row but the one above, and returns the rows that may yet be subtotals."""
         frame, verdicts = block.frame, block.verdicts
         if frame.width > 1:  # in one column an empty line is an empty cell
             blank = _blank_rows(frame, 0)
@@ -100,38 +100,43 @@ class Sieve:
             return np.zeros(0, np.int64)
         if len(self._words) and (cells := frame.to_series(place := self._words[-1])).dtype == pl.String:
             for row in (cells == self.headers[place]).arg_true():
-                if [str(cell or "").lstrip("\ufeff") for cell in frame.row(row)] == self.headers:
+                if all(map(_spells, frame.row(row), self.headers)):
                     verdicts[row] = _HEADER
         sparse, uneven = self.columns.sparse_rows(frame), np.flatnonzero(block.n_fields != frame.width)
         uneven = uneven[~np.isin(block.n_fields[uneven], self.columns.usual_lengths)]
         rows = np.unique(np.concatenate([sparse, uneven, _blank_rows(frame, 1) if frame.width > 1 else uneven]))
         if len(rows := rows[verdicts[rows] == _RECORD]):
-            rows = rows[self.columns.signs(frame[rows], block.n_fields[rows]) >= ENOUGH_SIGNS]
+            follows_blank = (np.append(verdict_above, verdicts)[rows] == _BLANK) & ~self._is_double_spaced
+            rows = rows[self.columns.signs(frame[rows], block.n_fields[rows], follows_blank, False) >= ENOUGH_SIGNS]
             verdicts[rows] = _prose_or_total(frame[rows])
         return sparse[verdicts[sparse] == _RECORD]
 
-    def _without_subtotals(self, blocks: Iterable[Block], again: Rereading) -> Iterator[Block]:
-        done = 0
+    def _each_alone(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, np.ndarray]]:
+        done, above = 0, _RECORD
         for block in blocks:
             block.first_row, done = done, done + block.frame.height
-            if len(sparse := self.judge_alone(block)):
+            yield block, self.judge_alone(block, above)
+            above = block.verdicts[-1] if len(block.verdicts) else above
+
+    def _without_subtotals(self, blocks: Iterable[Block], again: Rereading) -> Iterator[Block]:
+        for block, sparse in self._each_alone(blocks):
+            if len(sparse):
                 if self._subtotals is None:
                     self._subtotals = self._find_subtotals(again)
                 block.verdicts[sparse[np.isin(block.first_row + sparse, self._subtotals)]] = _TOTAL
             yield block
 
     def _find_subtotals(self, again: Rereading) -> np.ndarray:
-        columns, found, done, n_records = self.columns, [], 0, 0
+        columns, found, n_records = self.columns, [], 0
         sums = np.zeros((2, len(columns.summed), 1))
-        for block in map(dataclasses.replace, again()):
-            rows = self.judge_alone(block)
+        for block, rows in self._each_alone(map(dataclasses.replace, again())):
             figures = figures_of(block.frame, columns.summed) * block.is_record
             running, counts = sums + figures.cumsum(axis=2), n_records + block.is_record.cumsum()
             says_total = columns.says_total(block.frame[rows])
             labels = np.where(says_total.any(axis=1), says_total.argmax(axis=1), -1)
-            found.append((done + rows, figures[..., rows], running[..., rows], counts[rows], labels))
+            found.append((block.first_row + rows, figures[..., rows], running[..., rows], counts[rows], labels))
             sums = sums + figures.sum(axis=2, keepdims=True)
-            done, n_records = done + block.frame.height, n_records + int(block.is_record.sum())
+            n_records += int(block.is_record.sum())
         rows, *facts, labels = (np.concatenate(fact, axis=-1) for fact in zip(*found, strict=True))
         for family in labels >= 0, labels < 0:
             if (is_subtotal := find_subtotals(*(fact[..., family] for fact in (*facts, labels)))).any():
@@ -154,7 +159,7 @@ class Sieve:
         is_null = tail.to_series().is_null().to_numpy() if columns.width == 1 else np.zeros(len(rows), bool)
         n_blank = np.searchsorted(np.flatnonzero(verdicts == _BLANK), rows) + is_null.cumsum()
         follows_blank = (np.diff(n_blank, prepend=n_blank[0]) > 0) & ~self._is_double_spaced
-        signs = columns.signs(tail, n_fields, follows_blank)
+        signs = columns.signs(tail, n_fields, follows_blank, are_last=True)
         if not (is_named := np.logical_or.reduce(columns.says_total(tail).T))[-1] and signs[-1] < 0:
             return
         figures = figures_of(tail, columns.summed)
@@ -213,6 +218,11 @@ class LeftOut:
                 origin.notes.append(f"skipped {counted(count, *_NOUNS[verdict])}{first}{remedy}")
             for note in origin.notes:
                 progress.listener().note(f"{origin.name}: {note}")
+
+
+def _spells(cell: object, name: str) -> bool:
+    """Whether a cell is a header's name, even if it has been parsed as a number."""
+    return str("" if cell is None else cell).lstrip("\ufeff") in (name, f"{name}.0")
 
 
 def _prose_or_total(rows: pl.DataFrame) -> np.ndarray:

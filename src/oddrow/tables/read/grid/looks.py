@@ -19,6 +19,7 @@ _TIME = re.compile(
 )
 _FIGURE = re.compile(r"[^ae1]*1[^ae]*(?:e[+-]?1+)?")
 _TWO_WORDS = re.compile(r"[ae]{2}\W+[ae]{2}")
+_IDEOGRAPH = re.compile("[\u3040-\ud7af]")  # these scripts put no space between words
 _JUDGED_LETTERS = 100
 
 
@@ -52,7 +53,8 @@ def _kind(cell: str) -> int:
         return TIME
     if _FIGURE.fullmatch(shape):
         return FIGURE
-    return CODE if "1" in shape and not _TWO_WORDS.search(shape) else WORD
+    is_phrase = _TWO_WORDS.search(shape) or len(_IDEOGRAPH.findall(cell)) > 3
+    return CODE if "1" in shape and not is_phrase else WORD
 
 
 def patterns_of(frame: pl.DataFrame) -> np.ndarray:

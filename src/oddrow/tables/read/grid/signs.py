@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import polars as pl
 
-from oddrow.tables.read.grid.kinds import (
+from oddrow.tables.read.grid.looks import (
     CODE,
     EMPTY,
     FIGURE,
@@ -36,7 +36,10 @@ class Columns:
         self.head, kinds, fill = head[rows], kinds[rows], fill[rows]
         self.kinds = usual_kinds(kinds)
         self.is_required = (kinds[fill >= np.median(fill if len(fill) else 0)] != EMPTY).all(axis=0)
-        lengths, counts = np.unique(n_fields[rows], return_counts=True)
+        lengths, counts = np.unique(
+            n_fields[rows][is_value(kinds).any(axis=1) | ~is_value(self.kinds).any()], return_counts=True
+        )
+        self._median_length = np.median(n_fields[rows]) if len(rows) else 0
         self.usual_lengths = [self.width, *lengths[(counts >= max(2, len(rows) / 10)) | (counts > len(rows) / 2)]]
 
     @functools.cached_property
@@ -79,8 +82,8 @@ class Columns:
         """Which cells do, by row and column."""
         return by_cell(rows, as_text(rows).str.contains(_TOTAL))
 
-    def signs(self, rows: pl.DataFrame, n_fields: np.ndarray, follows_blank: np.ndarray | None = None) -> np.ndarray:
-        """How many signs each row gives of being no record. ``follows_blank`` is known for the last rows alone."""
+    def signs(self, rows: pl.DataFrame, n_fields: np.ndarray, follows_blank: np.ndarray, are_last: bool) -> np.ndarray:
+        """How many signs each row gives of being no record."""
         kinds = kinds_of(rows)
         is_empty, of_times = kinds == EMPTY, self.kinds == TIME
         is_lone, has_value = (~is_empty).sum(axis=1) == 1, is_value(kinds).any(axis=1)
@@ -94,10 +97,13 @@ class Columns:
         signs = np.sum([is_foreign.any(axis=1), leaves_gap, is_odd_length, opens_as_total, is_heading], axis=0)
         if (is_prose := is_lone & ~has_value).any():
             signs[is_prose] += self._wordiness(rows.filter(is_prose))
-        is_apart = np.zeros(rows.height, bool) if follows_blank is None else follows_blank.copy()
-        for row in range(1, rows.height * (follows_blank is not None)):
+        # An empty line sets a heading apart, or everything down to the end of the file.
+        is_apart = follows_blank & (is_prose | are_last)
+        for row in range(1, rows.height * are_last):
             is_apart[row] |= is_apart[row - 1] and signs[row - 1] > 0
         signs += is_apart.astype(int) + ((is_apart | is_odd_length) & (is_foreign.sum(axis=1) > 1))
+        # Longer lines of figures are records, if of another table.
+        signs[(n_fields > max(self.width, self._median_length) + 1) & (is_value(kinds).sum(axis=1) > 1)] = 0
         return signs - 2 * ((kinds == TIME) & of_times).any(axis=1)
 
     def _wordiness(self, rows: pl.DataFrame) -> np.ndarray:
@@ -105,5 +111,5 @@ class Columns:
         counts, usual = (by_cell(part, as_text(part).str.count_matches(r"\S+")) for part in (rows, self.head))
         most = usual.max(axis=0, initial=1)
         is_wordy = (counts >= np.where(is_value(self.kinds), 3, np.maximum(4, 1.5 * most))).any(axis=1)
-        is_rule = by_cell(rows, as_text(rows).str.contains(r"^(?:#|[-=*_]{3})")).any(axis=1)
+        is_rule = by_cell(rows, as_text(rows).str.contains(r"^(?:#|[-=*_]{3}|\(.*\)$)")).any(axis=1)
         return (is_wordy | is_rule).astype(int) + ((counts >= 2 * most + 4) & (most <= 4)).any(axis=1)
