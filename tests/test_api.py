@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import oddrow
 from oddrow import Detector, OddrowError, api
+from oddrow.demo_data import demo_transactions
 from oddrow.methods import registry as methods
 from tests.detector.samples import ADDED, METHODS, PLANTED, fitted, payments
 from tests.tables.samples import notes
@@ -211,3 +212,54 @@ def test_a_pandas_row_is_a_record_and_a_list_is_not():
     assert detector.scan_record(table.to_pandas().iloc[PLANTED]) == detector.scan_record(table.row(PLANTED, named=True))
     with pytest.raises(OddrowError, match="not a list"):
         detector.scan_record(list(table.row(0)))
+
+
+def test_a_loaded_detector_is_refitted_with_every_option(tmp_path):
+    options = {"label": "fraud", "roles": {"shop": "text"}, "rate": np.float32(0.5), "decimal": ",", "header_line": 1}
+    detector = Detector("lof", ignore="distance", k=[3, 5], seed=4, positive=1, **options).fit(payments())
+    detector.save(tmp_path / "model.oddrow")
+    loaded = oddrow.load(tmp_path / "model.oddrow")
+    assert loaded.reading == detector.reading
+    assert loaded.fit(TOMORROW).roles_ == detector.fit(TOMORROW).roles_
+    assert_frame_equal(loaded.scan(TOMORROW), detector.scan(TOMORROW))
+
+
+def test_steering_is_saved_with_the_model(tmp_path):
+    Detector(weight={"amount": 2}, only_high="distance").fit(payments()).save(tmp_path / "model.oddrow")
+    settings = oddrow.load(tmp_path / "model.oddrow").fit(TOMORROW).fitted_.settings
+    assert dict(settings) == {"weight": (("amount", 2.0),), "only_high": ("distance",)}
+
+
+def test_a_record_of_an_entity_needs_its_history():
+    table = demo_transactions(1500, 10).drop("fraud_kind")
+    detector = Detector(entity="card_id", time="time").fit(table)
+    burst = [table[-1].with_columns(pl.col("time") + pl.duration(seconds=later)) for later in (5, 9, 14)]
+    record = (table := pl.concat([table, *burst])).row(-1, named=True)
+    for call in detector.scan_record, detector.scan, detector.anomaly_score:
+        with pytest.raises(OddrowError, match="history="):
+            call(record)
+    with_past, alone = (detector.scan_record(record, history=rows) for rows in (table[:-1], []))
+    assert with_past == detector.scan(table)[ADDED].row(-1, named=True) != alone
+    assert alone == detector.scan([record])[ADDED].row(0, named=True) == detector.scan_record(record, history=table[:0])
+
+
+def test_one_record_is_read_with_the_detectors_options():
+    detector = Detector(decimal=",").fit({"amount": np.arange(1000, 1500) + 0.5})
+    record = {"amount": "1.234"}
+    assert (
+        detector.anomaly_score(record) == detector.anomaly_score([record]) == detector.anomaly_score({"amount": 1234})
+    )
+
+
+def test_an_amount_and_its_currency_are_blamed_as_one_column():
+    table = {"paid": [f"${4 + row % 7}.50" if row % 3 else f"¥{600 + row % 50}" for row in range(300)]}
+    detector = Detector().fit(table)
+    assert detector.explain(table).columns == ["paid"]
+    assert detector.scan_record({"paid": "€5.50"})["top_column"] == "paid"
+
+
+def test_rows_that_were_left_out_are_logged(tmp_path, caplog):
+    rows = "".join(f"shop {row % 3},{row}.5\n" for row in range(20))
+    (tmp_path / "rows.csv").write_text(f"shop,amount\n{rows}Total,200.0\n")
+    assert len(oddrow.scan(tmp_path / "rows.csv")) == 20 and "Total" in caplog.text
+    assert len(oddrow.scan(tmp_path / "rows.csv", keep_all_rows=True)) == 21

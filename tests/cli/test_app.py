@@ -64,3 +64,23 @@ def test_a_reader_that_leaves_causes_no_traceback_and_costs_no_file(payments_csv
     os.close(writer)
     assert done.returncode == 1 and "error" not in done.stderr.lower()
     assert Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(("closed", "status"), [("--out out.csv >&- 2>&-", 0), ("--out - >&-", 2)])
+def test_a_closed_stream_causes_no_traceback(payments_csv, closed, status):
+    done = subprocess.run(f"{sys.executable} -m oddrow.cli scan payments.csv {closed}", shell=True, capture_output=True)
+    assert done.returncode == status and len(done.stderr.splitlines()) <= 1
+    assert Path("out.csv").exists() == (status == 0)
+
+
+def test_threads_limits_the_kernels_and_polars(payments_csv):
+    script = "import oddrow.cli; oddrow.cli.main(['scan', 'payments.csv', '--threads', '1', '--quiet'])\n"
+    script += "import polars, oddrow.runtime.threads as own; print(polars.thread_pool_size(), own.thread_count())"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout.splitlines()[-1], done.stderr) == ("1 1", "")
+
+
+def test_quiet_leaves_only_results_and_errors(capsys, payments_csv):
+    loud, quiet = (run(capsys, "scan", payments_csv, "--method", "dbscan", *flag) for flag in ([], ["--quiet"]))
+    assert (quiet.out, quiet.err) == (loud.out, "") and "Picked eps" in loud.err
+    assert "nowhere" in run(capsys, "scan", "nowhere.csv", "--quiet").mistake

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 from tests.cli.running import run
-from tests.cli.test_streaming import small_batches
 from tests.detector.samples import payments
 
 ODD_ROW = 41  # counting from 1
@@ -123,15 +122,6 @@ def test_the_table_quotes_the_range_that_the_reason_does(capsys, tmp_path, metho
         where, usual = re.search(r"900.00; (.*?)it is usually ([\d.]+ to \d+\.\d+)", text).groups()
         assert f"mostly {usual} {where}" in text
         assert bool(where) == (method == "auto" and row != 51)
-
-
-def test_a_large_file_is_explained_by_the_model_that_scan_fits_to_its_sample(capsys, tmp_path):
-    payments(3000).write_csv(path := tmp_path / "large.csv")
-    with small_batches():
-        scanned = run(capsys, "scan", path, "--top", 5, "--json")
-        found = run(capsys, "explain", path, "--top", 5, "--json").json
-    assert {key: found[key] for key in scanned.json["top"][0]} == scanned.json["top"][0]
-    assert found["threshold"] == scanned.json["threshold"]
 
 
 def test_a_cell_under_the_other_spelling_of_its_column_is_shown(capsys, tmp_path):

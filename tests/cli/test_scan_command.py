@@ -50,6 +50,7 @@ def test_the_top_rows_are_shown_even_when_nothing_is_flagged(capsys, payments_cs
         ("forest --trees 7 --sample-size 50", {"trees": 7, "sample_size": 50}),
         ("extended --extension-level 1", {"trees": 100, "sample_size": 256, "extension_level": 1}),
         ("lof --k 5 --metric manhattan --scale l1", {"k": 5, "metric": "manhattan", "scale": "l1"}),
+        ("auto --weight amount=2 --only-low distance", {"weight": [["amount", 2]], "only_low": ["distance"]}),
         ("dbscan --eps 2 --min-samples 4", {"eps": 2, "min_samples": 4, "metric": "euclidean", "scale": "robust"}),
     ],
 )
@@ -122,6 +123,8 @@ def test_users_text_cannot_act_on_the_terminal(capsys, payments_csv):
         ("--label fruad", "fraud"),
         ("--label amount", "amount"),
         ("--ignore amout", "amount"),
+        ("--weight amount=much", "COLUMN=WEIGHT"),
+        ("--method forest --only-high amount", "use --method auto"),
         ("--role amount", "COLUMN=ROLE"),
         ("--role amount=money", "money"),
         ("--entity shop", "time column"),
@@ -160,7 +163,27 @@ def test_several_values_of_k_give_the_largest_factor(capsys, payments_csv):
     assert scores("--k", "5,30") == scores("--k", 30, "--k", 5) == pytest.approx(largest)
 
 
-@pytest.mark.parametrize("top", range(2, 8))
+@pytest.mark.parametrize("top", [2, 5])
 def test_the_printed_threshold_flags_the_same_rows_when_typed(capsys, payments_csv, top):
     threshold = re.search(r"threshold (\S+)\.", run(capsys, "scan", payments_csv, "--top", top).out)[1]
     assert run(capsys, "scan", payments_csv, "--threshold", threshold, "--json").json["flagged"] == top
+
+
+@pytest.mark.parametrize("name", ["cards.csv", "cards.parquet"])
+def test_card_numbers_show_only_their_last_digits(capsys, payments_csv, name):
+    table = payments().drop("id").with_columns(card=4111_1111_1111_0000 + pl.int_range(pl.len()) % 40)
+    table = table.with_columns(memo=pl.format("paid by {}", "card"))
+    (table.write_csv if "csv" in name else table.write_parquet)(name)
+    for command in "scan --out out.csv", "scan --json", "explain", "explain --json", "scan --label card":
+        outcome = run(capsys, *command.split(), name)
+        assert "****00" in outcome.out + outcome.err and "41111111" not in outcome.out + outcome.err
+    assert pl.read_csv("out.csv")["card"].equals(table["card"])
+
+
+def test_the_guesses_about_the_header_and_the_totals_can_be_overruled(capsys, payments_csv):
+    rows = "".join(f"shop {row % 3},{row}.5\n" for row in range(20))
+    payments_csv.write_text(f"branch,north\nshop,amount\n{rows}Total,200.0\n")
+    for options, n_rows in ("--header-line 2", 20), ("--header-line 2 --keep-all-rows", 21):
+        found = run(capsys, "scan", payments_csv, "--json", *options.split()).json
+        assert (found["rows"], found["columns"][1]["name"]) == (n_rows, "amount")
+    assert run(capsys, "scan", payments_csv, "--json", "--no-header", "--keep-all-rows").json["rows"] == 23

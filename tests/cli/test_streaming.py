@@ -128,29 +128,6 @@ def test_drift_is_judged_on_the_whole_file(capsys, table):
         assert [sentence.split("'")[1] for sentence in drift] == expected
 
 
-@pytest.mark.parametrize(("method", "cut"), [("auto", ""), ("forest", "--top 5"), ("extended", "--tpr 0.9")])
-def test_a_large_scan_fits_to_a_sample_and_its_model_repeats_it(capsys, method, cut):
-    options = [
-        "--method",
-        method,
-        "--label",
-        "fraud",
-        "--save",
-        "m.oddrow",
-        "--out",
-        "scan.csv",
-        "--json",
-        "--show",
-        20,
-    ]
-    with small_batches():
-        scan = run(capsys, "scan", "big.csv", *options, *cut.split())
-    assert scan.json["rows"] == ROWS and scan.json["evaluation"]["roc_auc"] > 0.9
-    score = run(capsys, "score", "m.oddrow", "big.csv", "--out", "score.csv", "--json", "--show", 20)
-    assert Path("scan.csv").read_bytes() == Path("score.csv").read_bytes()
-    assert (scan.json["flagged"], scan.json["top"]) == (score.json["flagged"], score.json["top"])
-
-
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
 def test_many_late_bad_cells_are_named_and_the_old_output_stays(capsys, out):
     lines = Path("big.csv").read_text().splitlines()

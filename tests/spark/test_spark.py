@@ -15,6 +15,7 @@ import oddrow
 from oddrow.demo_data import demo_transactions
 from oddrow.spark import batches
 from tests.detector.samples import ADDED, PLANTED, fitted, payments
+from tests.pipeline.test_routes import KINDS, ledger, small_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 HISTORY = {"label": "is_fraud", "entity": "card_id", "time": "time"}
@@ -50,8 +51,10 @@ def spark(start_spark):
 
 class TestLocalMode:
     @pytest.fixture
-    def small_samples(self, spark, monkeypatch):
-        monkeypatch.setattr("oddrow.spark.fitting.training_rows", lambda row_bytes: 400)
+    def small_samples(self, spark):
+        """A frame of over 1,100 rows is then fitted on the cluster."""
+        with small_limits():
+            yield
 
     @pytest.mark.parametrize(("method", "partitions"), [("auto", 1), ("forest", 5), ("lof", 2), ("dbscan", 3)])
     def test_scores_equal_local_ones(self, spark, method, partitions):
@@ -117,30 +120,39 @@ class TestLocalMode:
             oddrow.spark.scan(frame.select("*", "shop"), detector)
         with pytest.raises(oddrow.OddrowError, match="expected a Spark DataFrame"):
             oddrow.spark.fit(payments())
+        with pytest.raises(oddrow.OddrowError, match="'terms' is of type array<interval"):
+            oddrow.spark.scan(frame.selectExpr("*", "array(make_ym_interval(1, 2)) as terms"), detector)
         infinite = uploaded(spark, payments().with_columns(distance=np.inf), 1)
-        with pytest.raises(Exception, match=r"distance.*infinite"):
+        with pytest.raises(Exception, match=r"distance.*inf"):
             oddrow.spark.scan(infinite, detector).collect()
 
-    def test_the_model_does_not_depend_on_partitions_and_top_counts_every_row(self, spark, small_samples):
-        table = payments(4000).with_columns(id=pl.int_range(pl.len()))
-        first, second = (
-            oddrow.spark.fit(uploaded(spark, rows, partitions), method="forest", label="fraud", top=7)
-            for rows, partitions in [(table, 1), (table.reverse(), 3)]
+    def test_intervals_are_read_and_come_back_as_they_were(self, spark):
+        frame = spark.range(200).selectExpr(
+            "make_ym_interval(0, if(id = 7, 900, 10 + id % 5)) as term",
+            "make_dt_interval(0, 0, 30 + id % 9) as wait",
+            "make_interval(0, 1, 0, 2) as grace",
         )
-        assert 320 < first.fitted_.n_training_rows < 480
-        assert first.roles_["id"] == "identifier"
-        assert_frame_equal(first.scan(table), second.scan(table), check_exact=True)
-        assert first.threshold_ == np.sort(first.anomaly_score(table))[-7]
+        scanned = oddrow.spark.scan(frame, detector := oddrow.spark.fit(frame))
+        assert scanned.dtypes[:3] == frame.dtypes and detector.roles_["term"] == detector.roles_["wait"] == "number"
+        (row,) = scanned.where("is_anomaly").selectExpr("string(term)", "string(grace)", "top_column").collect()
+        assert tuple(row) == ("INTERVAL '75-0' YEAR TO MONTH", "1 months 2 days", "term")
+
+    @pytest.mark.parametrize(("n_rows", "options"), [(300, {}), (2500, {}), (2500, {"method": "forest", "rate": 0.2})])
+    def test_the_model_is_that_of_one_machine_and_bad_cells_flag_their_rows(
+        self, spark, small_samples, n_rows, options
+    ):
+        table = ledger(n_rows, KINDS, 0).with_columns(pl.col("time").dt.replace_time_zone("Asia/Kolkata"))
+        frame, local = uploaded(spark, table.reverse(), 2), oddrow.Detector(**options).fit(table)
+        detector = oddrow.spark.fit(frame, **options)
+        assert (detector.roles_, detector.rules_, detector.threshold_) == (local.roles_, local.rules_, local.threshold_)
+        scanned = assert_scans_agree(frame, table, detector, "id")
+        assert_frame_equal(scanned[ADDED], local.scan(table)[ADDED], check_exact=True)
+        assert scanned["is_anomaly"][n_rows - 3] and "1O4.20" in scanned["reason"][n_rows - 3]
 
     def test_tpr_counts_every_anomaly_and_not_only_the_sampled_ones(self, spark, small_samples):
         table = payments(4000).with_columns(fraud=pl.when(pl.int_range(pl.len()) % 400 == PLANTED).then(pl.lit("Yes")))
         detector = oddrow.spark.fit(uploaded(spark, table), label="fraud", tpr=0.7)
         assert detector.threshold_ == np.sort(detector.anomaly_score(table.drop_nulls("fraud")))[-7]
-
-    def test_identical_rows_keep_their_share_of_the_sample(self, spark, small_samples):
-        frame = spark.range(40_000).selectExpr("case when id % 4 = 0 then 'rare' else 'usual' end as kind")
-        (column,) = oddrow.spark.fit(frame).fitted_.schema.columns
-        assert (column.categories, column.counts.tolist()) == (("usual", "rare"), [300, 100])
 
     def test_history_is_that_of_the_whole_entity(self, spark):
         table = cards()
@@ -152,19 +164,10 @@ class TestLocalMode:
         table = pl.from_arrow(frame.toArrow())
         assert_scans_agree(frame, table, oddrow.Detector(**HISTORY).fit(table), "transaction_id")
 
-    def test_a_sampled_row_is_fitted_with_its_whole_history(self, spark, small_samples, monkeypatch):
-        from oddrow.spark import fitting
-
-        seen, fit_prepared = [], fitting.fit_prepared
-        monkeypatch.setattr(fitting, "fit_prepared", lambda *given: seen.append(given[0]) or fit_prepared(*given))
-        table = cards()
-        oddrow.spark.fit(uploaded(spark, table), **HISTORY)
-        (training,) = seen
-        whole = training.layout.values(oddrow.tables.read.opening.read_table(table))
-        places = {name: row for row, name in enumerate(table["transaction_id"])}
-        rows = [places[name] for name in training.table.cells()["transaction_id"]]
-        assert len(rows) < 500
-        np.testing.assert_array_equal(training.values, whole[rows])
+    def test_a_large_frame_is_fitted_with_whole_histories(self, spark, small_samples):
+        table = cards().with_columns(pl.col("time").dt.convert_time_zone("Asia/Kolkata"))
+        detector, local = oddrow.spark.fit(uploaded(spark, table), **HISTORY), oddrow.Detector(**HISTORY).fit(table)
+        np.testing.assert_array_equal(detector.anomaly_score(table), local.anomaly_score(table))
 
     def test_a_worker_loads_the_model_once_and_uses_one_thread(self, spark, tmp_path):
         from oddrow.runtime.threads import thread_count
@@ -188,7 +191,7 @@ class TestLocalMode:
             return pl.DataFrame({"n": np.full(table.n_rows, thread_count() * pl.thread_pool_size())})
 
         renamed, columns = by_position(frame, oddrow.Detector().reading)
-        counts = map_batches(renamed, columns, None, threads, spark.range(1).schema.fields, kept=[])
+        counts = map_batches(renamed, columns, None, threads, spark.range(1).schema.fields)
         assert {row.id for row in counts.collect()} == {1}
 
     def test_the_manuals_example(self, spark, tmp_path, monkeypatch):

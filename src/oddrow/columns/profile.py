@@ -9,6 +9,8 @@ from oddrow.columns.sample import own_generator
 from oddrow.columns.schema import Schema
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import sort_rows, transposed
+from oddrow.tables.table import Table
+from oddrow.text.escaping import printable
 from oddrow.text.spans import span
 
 _LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
@@ -37,8 +39,8 @@ class Profile:
         """The range of the middle 90% of a column."""
         return self.quantiles.item(_USUAL[0], column), self.quantiles.item(_USUAL[1], column)
 
-    def drift(self, schema: Schema, values: np.ndarray) -> list[str]:
-        """One sentence for each of the schema's columns whose values, taken together, are far from training."""
+    def drift(self, schema: Schema, values: np.ndarray, table: Table) -> list[str]:
+        """One sentence for each column whose values are far from training. ``table`` spells the categories."""
         if len(values) < _FEWEST_DRIFT_ROWS:
             return []
         sample = _sample(values, DRIFT_SAMPLE)
@@ -63,7 +65,7 @@ class Profile:
                 after = usual_range(column, *np.nanquantile(cells, np.take(self.levels, _USUAL), method="nearest"))
                 change = f"it is mostly {after}, against {usual_range(column, *self.usual(index))}"
             elif moved[index] > far[index] + np.count_nonzero(column.counts == 1) / schema.n_rows:
-                change = _category_change(column, cells[~np.isnan(cells)])
+                change = _category_change(column, cells[~np.isnan(cells)], table)
             else:  # a column with many one-off values is expected to bring new ones
                 continue
             notes.append(f"column {column.name!r} has drifted: {change} in training")
@@ -113,10 +115,11 @@ def _chance(share: float | np.ndarray, n_now: int | np.ndarray, n_trained: int |
     return _STANDARD_ERRORS * np.sqrt(share * (1 - share) * (1 / np.maximum(n_now, 1) + 1 / np.maximum(n_trained, 1)))
 
 
-def _category_change(column: Column, codes: np.ndarray) -> str:
+def _category_change(column: Column, codes: np.ndarray, table: Table) -> str:
     """Names the category, or the new ones together, whose share has grown most."""
     before = np.append(column.counts / max(1, column.counts.sum()), 0)
     after = np.bincount(np.minimum(codes, len(before) - 1).astype(np.int64), minlength=len(before)) / len(codes)
     code = int(np.argmax(after - before))
-    what = column.format(code) if code < len(column.categories) else "new values"
+    names = [*column.names_in(table.column(table.find(column.input), column.merged)), "new values"]
+    what = printable(names[code] or "one value", 60)
     return f"{after[code]:.0%} of its cells hold {what}, against {before[code]:.0%}"

@@ -63,7 +63,7 @@ class Scan:
 
     def drift(self) -> list[str]:
         """One sentence for each column that is far from what it was in training."""
-        return [] if self.is_training else self.detector.profile.drift(self.detector.schema, self.values)
+        return [] if self.is_training else self.detector.profile.drift(self.detector.schema, self.values, self.table)
 
     def added_columns(self) -> pl.DataFrame:
         """The columns that the output adds to the input's. Only flagged rows are explained."""

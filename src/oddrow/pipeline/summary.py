@@ -58,6 +58,7 @@ class Summary:
 
     best: Scan
     _sample: RowSample
+    _latest: Table
 
     def __init__(self, shown: int, tpr: float | None = None) -> None:
         self.shown, self.tpr = shown, tpr
@@ -92,12 +93,15 @@ class Summary:
             self.best = _highest([self.best, scan], self.n_kept)
         if not scan.is_training:
             self._sample.offer(scan.values, np.arange(scan.n_rows))
+            self._latest = scan.table
         self.labels.add(scan)
         self.n_rows += scan.n_rows
 
     def drift(self) -> list[str]:
         """One sentence for each column that is far from what it was in training."""
-        return self.detector.profile.drift(self.detector.schema, self._sample.values)
+        if self.best.is_training:
+            return []
+        return self.detector.profile.drift(self.detector.schema, self._sample.values, self._latest)
 
 
 def _highest(scans: list[Scan], count: int) -> Scan:

@@ -80,7 +80,7 @@ class _SparkFrame(Dataset):
         frame, columns, named = self._frame, self._columns, tuple(options.roles)
         counted = map_to_objects(frame, columns, None, lambda batch: BatchCensus(named).add(batch))
         census = counted.treeReduce(OneThread(BatchCensus.merge))
-        sample = frame.sample(self._share, seed=options.seed).toArrow()
+        sample = frame.sample(fraction=self._share, seed=options.seed).toArrow()
         if options.entity is not None:  # history's columns are chosen on whole entities, which a sample seldom holds
             (key,) = columns.only([options.entity]).names
             in_order = frame.dropna(subset=key).orderBy(functions.xxhash64(key), row_hash(columns.names, 0))
