@@ -5,7 +5,7 @@ from oddrow import OddrowError
 from oddrow.detector.calibration import calibrate
 from oddrow.detector.threshold import CutRequest
 from oddrow.pipeline import ranks
-from oddrow.pipeline.blocks import Block, Blocks, StreamedBlocks
+from oddrow.pipeline.row_blocks import Block, Blocks, StreamedBlocks
 
 SCORES = np.random.default_rng(0).permutation(100).astype(float)
 

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import oddrow
 from oddrow.columns import population
-from oddrow.pipeline import blocks, datasets, ranks
+from oddrow.pipeline import datasets, ranks, row_blocks
 from tests.detector.samples import ADDED
 
 KINDS = ("time", "vendor", "sparse", "flag", "dirty", "sum")
@@ -25,7 +25,7 @@ def small_limits(streamed=False):
         patch.setattr(population, "_MOST_ROWS", 1100)
         patch.setattr("oddrow.methods.classic.fit._FOREST_ROWS", 1100)
         patch.setattr(ranks, "EXACT_SCORES", 100)
-        patch.setattr(blocks, "_HASHES_AT_ONCE", 1000)
+        patch.setattr(row_blocks, "_HASHES_AT_ONCE", 1000)
         if streamed:
             patch.setattr("oddrow.tables.read.csv.blocks.BLOCK_BYTES", 2**14)
             patch.setattr("oddrow.tables.read.parquet.BATCH_BYTES", 2**16)
@@ -42,7 +42,7 @@ def ledger(n_rows, kinds, seed):
         "vendor": 10_000 + random.zipf(1.5, n_rows) % 400,
         "sparse": pl.Series(np.where(random.random(n_rows) < 0.002, np.nan, random.random(n_rows) < 0.03) * 7.5),
         "flag": random.random(n_rows) < 0.3,
-        "dirty": [f"{cell:.2f}" for cell in random.normal(80, 9, n_rows - 3)] + ["1O4.20", "inf", "pending"],
+        "dirty": [f"{cell:.2f}" for cell in random.normal(80, 9, n_rows - 3)] + ["1O4.20", "inf", "n/a"],
         "sum": (amount * 1.2).round(2),
     }
     shop = random.choice(["bakery", "garage", "market", "rare"], n_rows, p=[0.5, 0.3, 0.199, 0.001])

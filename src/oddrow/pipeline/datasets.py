@@ -16,7 +16,7 @@ from oddrow.columns.sample import sample_rows
 from oddrow.detector.options import FitOptions
 from oddrow.errors import OddrowError
 from oddrow.methods.registry import METHODS
-from oddrow.pipeline.blocks import Block, Blocks, NotesOnly, StreamedBlocks
+from oddrow.pipeline.row_blocks import Block, Blocks, NotesOnly, StreamedBlocks
 from oddrow.runtime.limits import require_polars_threads
 from oddrow.runtime.progress import listener, listening
 from oddrow.runtime.threads import in_background

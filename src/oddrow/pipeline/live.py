@@ -16,8 +16,8 @@ from oddrow.columns.results import Result
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.result import as_record, record_result
 from oddrow.errors import OddrowError
-from oddrow.pipeline.blocks import Block, Blocks, StreamedBlocks
 from oddrow.pipeline.datasets import Dataset, StreamedFile, loaded
+from oddrow.pipeline.row_blocks import Block, Blocks, StreamedBlocks
 from oddrow.runtime.progress import listener
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.read.source import Source

@@ -10,7 +10,7 @@ from oddrow.columns.population import Distinct, summed
 from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.errors import OddrowError
 from oddrow.evaluation.thresholds import ONE_KIND_OF_LABEL, anomalies_for_tpr
-from oddrow.pipeline.blocks import Block, Blocks
+from oddrow.pipeline.row_blocks import Block, Blocks
 
 EXACT_SCORES = 2**18  # the highest distinct ones; the rest are counted in narrow bins, which bounds the memory
 _BIN_SHIFT = 52 - 13  # a bin's scores share 13 bits after the point, so a p-value is off by about 0.1% at most

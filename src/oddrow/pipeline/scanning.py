@@ -9,9 +9,9 @@ from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.detector.unreadable import Readable
 from oddrow.methods.model import Model
-from oddrow.pipeline.blocks import Block, Blocks, NotesOnly
 from oddrow.pipeline.datasets import Dataset
 from oddrow.pipeline.ranks import find_cut
+from oddrow.pipeline.row_blocks import Block, Blocks, NotesOnly
 from oddrow.runtime.progress import listener, listening
 from oddrow.tables.table import Table
 

@@ -19,9 +19,9 @@ from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut
 from oddrow.evaluation.thresholds import labelled_scores
 from oddrow.methods.registry import METHODS
-from oddrow.pipeline.blocks import Block, Blocks
 from oddrow.pipeline.datasets import Dataset
 from oddrow.pipeline.ranks import count_ranks, find_cut
+from oddrow.pipeline.row_blocks import Block, Blocks
 from oddrow.pipeline.scanning import Scans, score_blocks
 from oddrow.tables.table import Table
 

@@ -19,8 +19,8 @@ from oddrow.columns.population import Tally, rows_that_fit
 from oddrow.detector.keywords import Options
 from oddrow.detector.options import FitOptions
 from oddrow.errors import OddrowError
-from oddrow.pipeline.blocks import Block, Blocks, ManyBlocks
 from oddrow.pipeline.datasets import Dataset
+from oddrow.pipeline.row_blocks import Block, Blocks, ManyBlocks
 from oddrow.pipeline.training import fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
 from oddrow.spark.batches import Columns, OneThread, by_position, map_to_objects, row_hash
