@@ -77,13 +77,11 @@ def prices(folder: Path, seed: int) -> None:
     price = pl.col("UnitPrice")
     suits = table.select((pl.len().over("StockCode") >= _FEWEST_ROWS) & (price > 0)).to_series().arg_true()
     rows = np.random.default_rng(seed).choice(suits.to_numpy(), _PRICES, replace=False)
-    harness.print_header(f"{_PRICES} prices in October, in the top 100", "oddrow", "price against the product's median")
+    harness.print_header(f"{_PRICES} prices in October, in the top 100", "found")
     for factor in (10, 0.1):
         is_wrong = pl.int_range(pl.len()).is_in(rows.tolist())
         changed = table.with_columns(UnitPrice=pl.when(is_wrong).then((price * factor).round(2)).otherwise(price))
-        off = pl.when(price > 0).then((price / price.median().over("StockCode")).log().abs()).otherwise(0)
-        by_hand = changed.select(off.rank("max", descending=True)).to_series().to_numpy()
-        harness.print_row(f"times {factor}", *(str((ranks[rows] <= 100).sum()) for ranks in (_ranks(changed), by_hand)))
+        harness.print_row(f"times {factor}", str((_ranks(changed)[rows] <= 100).sum()))
 
 
 def top_rows(folder: Path) -> None:

@@ -34,7 +34,7 @@ def _holds(reason: Reason) -> str:
 
 
 def _formula(reason: Reason) -> str:
-    expected = f"{_where(reason)}{reason.facts['formula']} is {reason.usual[0].text}"
+    expected = f"{reason.facts['formula']} is {reason.usual[0].text} {_where(reason)}".rstrip()
     return f"{_cell(reason)}, but {expected}; that holds in {_holds(reason)}"
 
 

@@ -58,7 +58,13 @@ def _parts(rule: Rule) -> tuple[int, Sequence[np.ndarray], Any, Any, Any]:
         return _FORMULA, [rule.own_rates], _points(rule.curve), constants, rule.rates
     if isinstance(rule, Peers):
         entries = rule.centres, rule.above, rule.below
-        return _RATIO if rule.is_ratio else _DIFFERENCE, entries, _points(rule.curve), [rule.slack, rule.of_zero], []
+        return (
+            _RATIO if rule.is_ratio else _DIFFERENCE,
+            entries,
+            _points(rule.curve),
+            [rule.slack, rule.of_zero, rule.sign],
+            [],
+        )
     if isinstance(rule, Order):
         return _ORDER, [], [], [rule.slack, rule.of_break], []
     assert isinstance(rule, Match)
@@ -168,13 +174,14 @@ def _fill_surprises(values: np.ndarray, specs: np.ndarray, table: np.ndarray, fo
                     pair = _place(table, constants, place * table[curve] + other) if other >= 0 else -1
                     result = table[more + pair] if pair >= 0 else table[entry + 1]
             else:
-                level, rounding = cell - base, slack
+                level, rounding, is_refund = cell - base, slack, False
                 if kind == _RATIO:
                     base = base if table[steps] else 1.0
                     level, rounding = np.log(abs(cell / base)), slack / abs(cell)
                     result = table[constants + 1] if cell == 0 and base != 0 else result
+                    is_refund = cell / base * table[constants + 2] < 0
                 if abs(level) < np.inf:
                     offset = level - table[entry]
-                    beyond = abs(offset) - rounding
+                    beyond = 0.0 if is_refund and offset < 0 else abs(offset) - rounding
                     deviation = 0.0 if beyond <= 0 else beyond / (table[entry + 1] if offset > 0 else -table[entry + 2])
             found[rule, row] = result if deviation != deviation else _on_curve(table, curve, deviation)

@@ -13,7 +13,7 @@ from oddrow.methods.auto.rules.compiled import places
 from oddrow.methods.auto.rules.formulas import FormulaFinder
 from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Members, Wanted
 from oddrow.methods.auto.rules.rule import ADD, FLAT, Chain, Step, evaluate
-from oddrow.methods.auto.rules.scorers import Peers, level
+from oddrow.methods.auto.rules.scorers import Peers, compared, level
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
 from oddrow.methods.auto.rules.verification import rounding_unit
 
@@ -23,6 +23,7 @@ _MANY_GROUPS = 20  # the other components already judge a number within fewer
 _NEAR = 0.02  # of the usual difference between two rows; closer is no better
 # Gains are in nats: the log of how many times closer peers are than any two rows.
 _LOOSE_GAIN, _TIGHT_GAIN, _PART_GAIN = 0.6, 2.3, 0.4
+_SMALL_COUNT = 12
 _MOST_RULES = 16
 _FEWEST_PEERS, _POOLED_ROWS, _SIDE_SHARE = 3, 4, 0.1
 _BAND_ROWS, _MOST_BANDS = 400, 12
@@ -41,6 +42,7 @@ class Comparison(NamedTuple):
     group: int = -1
     gain: float = 0.0
     is_gap: bool = False  # between two times
+    is_count: bool = False  # small whole numbers, which peers often share by habit: they make only a tight rule
 
     @property
     def wanted(self) -> Wanted:
@@ -87,7 +89,11 @@ def _candidates(
     cells = sample[:MOST_PAIRS, relations.columns]
     above, below = (cells > 0).sum(axis=0), (cells < 0).sum(axis=0)
     is_amount = dict(zip(relations.columns.tolist(), np.minimum(above, below) <= 0.2 * (above + below), strict=True))
-    yield from (Comparison(target, (), bool(is_amount[target])) for target in is_amount if target not in derived)
+    for target, is_whole in zip(is_amount, ~(cells % 1 > 0).any(axis=0), strict=True):
+        if target not in derived:
+            yield Comparison(
+                target, (), bool(is_amount[target]), is_count=is_whole and relations.sizes[target] < _SMALL_COUNT
+            )
     pairs = set()
     for pair in relations.related_pairs(_PARTNERS, least):
         # The larger of two is the one that is worked out.
@@ -140,6 +146,7 @@ def _closest(
         scales = np.where(apart == apart, sizes, 0).sum(axis=1) / (apart == apart).sum(axis=1)
         sizes = np.fmin(sizes, 4 * scales[:, None])
     has_base, is_gap = figures.bases >= 0, np.array([one.is_gap for one in tried])
+    is_count = np.array([one.is_count for one in tried])
     floors = _NEAR * scales[figures.targets]
     floors[is_gap] = _NEAR * np.nan_to_num(abs(apart[figures.targets[is_gap]] - apart[figures.bases[is_gap]])).mean(
         axis=1
@@ -166,7 +173,9 @@ def _closest(
         gains = np.where(is_gap, ungrouped, unexplained) - within
         doubt = 2 / np.sqrt(counts)  # about twice a gain's standard error
         is_many = grouping.kind != "number" and len(grouping.keys) > _MANY_GROUPS
-        is_rule = (gains - doubt >= np.where(is_many | is_gap, _LOOSE_GAIN, _TIGHT_GAIN)) & (counts >= _FEWEST_PAIRS)
+        is_rule = (gains - doubt >= np.where((is_many & ~is_count) | is_gap, _LOOSE_GAIN, _TIGHT_GAIN)) & (
+            counts >= _FEWEST_PAIRS
+        )
         is_rule &= np.where(
             has_base, np.minimum(alone, ungrouped) - within - doubt >= _PART_GAIN, grouping.kind != "number"
         )
@@ -192,19 +201,23 @@ def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit
     keys = members.keys[is_known]
     offsets = level(np, comparison, sample)
     groups = places(keys, sample[:, group] if group >= 0 else np.zeros(len(sample)))
-    is_judged = (groups >= 0) & (offsets == offsets)
+    signs = np.sign(np.nan_to_num(compared(np, comparison, sample))) * is_ratio
+    sign = np.sign(signs.sum()).item()
+    is_judged = (groups >= 0) & (offsets == offsets) & (signs * sign >= 0)
     groups, offsets = groups[is_judged], offsets[is_judged] - centres[groups[is_judged]]
     if not len(groups):
         return None
     least = _LEAST_RATIO if is_ratio else max(unit, _LEAST_RATIO * np.mean(sides), 1e-9 * abs(centres).max(), 1e-300)
     above, below = np.maximum(_reaches(sides, counts, groups, offsets), least)
+    explains = comparison.gain >= _TIGHT_GAIN or (steps and is_ratio)
     rule = Peers(
         target=target,
         steps=steps,
         group=group,
         keys=keys,
-        repeats=target if steps and not comparison.is_gap and (is_ratio or comparison.gain >= _TIGHT_GAIN) else -1,
+        repeats=target if explains and not comparison.is_gap else -1,
         is_ratio=is_ratio,
+        sign=sign,
         centres=centres,
         above=above,
         below=below,

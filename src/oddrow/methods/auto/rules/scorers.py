@@ -55,7 +55,8 @@ class Peers(Rule):
 
     TAG = "peers/1"
 
-    is_ratio: bool  # the level is then the log of a size; a refund is judged as the sale was
+    is_ratio: bool  # the level is then the log of a size
+    sign: float = 0.0  # of most such ratios. One of the other sign is a refund, which may be partial but not too large
     centres: np.ndarray
     above: np.ndarray  # each group's spread on that side of its centre
     below: np.ndarray
@@ -68,7 +69,8 @@ class Peers(Rule):
         offset = level(xp, self, values) - self.of_group(xp, self.centres, values)
         beyond = xp.abs(offset) - (self.slack / xp.abs(values[:, self.target]) if self.is_ratio else self.slack)
         above, below = self.of_group(xp, self.above, values), self.of_group(xp, self.below, values)
-        return xp.where(beyond <= 0, 0.0, beyond / xp.where(offset > 0, above, -below))
+        is_partial = (offset < 0) & (compared(xp, self, values) * self.sign < 0)
+        return xp.where((beyond <= 0) | is_partial, 0.0, beyond / xp.where(offset > 0, above, -below))
 
     def surprise(self, xp: Any, values: Any) -> Any:
         surprise = self.curve.at(xp, self.deviation(xp, values))
@@ -85,12 +87,17 @@ class Peers(Rule):
         require(bool((self.above > 0).all() and (self.below > 0).all()))
 
 
+def compared(xp: Any, rule: Any, values: Any) -> Any:
+    """The target, or its ratio or difference. ``rule`` has a target, steps and ``is_ratio``."""
+    if not rule.steps:
+        return values[:, rule.target]
+    base = evaluate(xp, rule.steps, values)
+    return values[:, rule.target] / base if rule.is_ratio else values[:, rule.target] - base
+
+
 def level(xp: Any, rule: Any, values: Any) -> Any:
-    """What peers are compared by; NaN where there is none. ``rule`` has a target, steps and ``is_ratio``."""
-    found = values[:, rule.target]
-    if rule.steps:
-        base = evaluate(xp, rule.steps, values)
-        found = found / base if rule.is_ratio else found - base
+    """The same on the scale of the centres; NaN where there is none."""
+    found = compared(xp, rule, values)
     found = xp.log(xp.abs(found)) if rule.is_ratio else found
     return xp.where(xp.isfinite(found), found, math.nan)
 

@@ -79,8 +79,16 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
             rate = rule.rate(np, values, base).item()
             is_own = len(rule.rates) > 1 or rate != rule.rates[0]
             peers = peers if is_own and rule.of_group(np, rule.own_rates, values, ANY_RATE) != ANY_RATE else ()
+            if not (rate or peers) and len(others := rule.rates[rule.rates != 0]):  # an amount was meant, so say which
+                rate = others.item(abs(values[0, rule.target] - base * others).argmin())
             expected = _expected(rows, rule, base.item() * rate)
-            return Reason("formula", cells, peers, expected, facts | {"formula": _times(rule.steps, layout, rate)})
+            return Reason(
+                "formula",
+                cells,
+                peers,
+                expected,
+                facts | {"formula": _times(rule.steps, layout, rate) if rate else "it"},
+            )
     if isinstance(rule, Order):
         earlier = rows.cell(row, rule.steps[0].column)
         return Reason("order", cells, (), (earlier,), facts | {"other": earlier.column})

@@ -12,7 +12,8 @@ CLEAR_BONUS = 7.0  # for a plain break: it flags one in a table of a dozen rows
 RAREST = 3e-5  # no sample shows a smaller share, so that no rule wins by the size of its table
 
 _PRACTICE = 0.1  # where so many rows break a rule, a break earns no bonus
-_PER_DOUBLING, _PER_FAR_DOUBLING = 3.5, 0.05  # of the honest rows' reach; past the full bonus it only keeps the order
+_PER_DOUBLING, _PER_FAR_DOUBLING = 4.0, 0.05  # of the honest rows' reach; past the full bonus it only keeps the order
+_MARGIN = 0.25  # doublings that earn nothing, since the reach is itself an estimate
 _TAIL_POWER = 4  # the honest rows' tail is taken to fall no faster, however few of them the sample shows
 _REACH_OF_PRACTICE = 0.85  # of its rows; the rest may still be mistakes
 _DOUBLINGS = np.concatenate([np.arange(0, 5, 0.25), np.arange(5, 24, 0.5), [32, 64]])
@@ -40,7 +41,10 @@ def _side(sizes: np.ndarray, n_rows: int, least_reach: float, head_start: float)
     points = least * 2**_DOUBLINGS
     shares = np.maximum(len(sizes) - sizes.searchsorted(points), 1) / n_rows
     shares = np.maximum(shares, np.maximum(MISTAKES * 2 ** (-_TAIL_POWER * _DOUBLINGS), RAREST))
-    bonus = np.minimum(head_start + _PER_DOUBLING * _DOUBLINGS, CLEAR_BONUS) + _PER_FAR_DOUBLING * _DOUBLINGS
+    bonus = (
+        np.minimum(head_start + _PER_DOUBLING * (_DOUBLINGS - _MARGIN).clip(0), CLEAR_BONUS)
+        + _PER_FAR_DOUBLING * _DOUBLINGS
+    )
     return points, bonus - np.log(shares)
 
 

@@ -14,6 +14,7 @@ from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES, fit_curve
 FEWEST_ROWS = 10  # with different targets; fewer could agree by chance
 
 _UNITS = np.array([1, 0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])
+_LOOSEST = 2.51  # units that rounding may explain: those of several terms
 _RELATIVE_SLACK = 2e-7  # what float32 loses on both sides
 _LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when each is given another's target
 _LEAST_HOLDS_AT_ANY_RATE = 0.9  # a choice of rates lets more rows agree by chance
@@ -44,7 +45,7 @@ def fit_formula(
     any_rate: bool,
 ) -> Formula | None:
     """The formula, if the calculation that was found on the ``searched`` rows is one."""
-    loosest = 2.01 * unit
+    loosest = _LOOSEST * unit
     if not _is_promising(searched[:, target], evaluate(np, steps, np.nan_to_num(searched)), loosest, any_rate):
         return None
     steps = _with_blanks_as_zero(sample[:_RATE_ROWS], target, steps, loosest)
@@ -143,10 +144,12 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
 
 def _slack(errors: np.ndarray, unit: float) -> float:
     """A cent is always rounding, and two if many rows need that. A whole unit is only if many do."""
-    for share in (0.51, 1.01)[unit < 1 :]:
-        if np.count_nonzero((errors > share * unit) & (errors <= 2.01 * unit)) <= max(1, MISTAKES / 10 * len(errors)):
+    for share in (0.51, 1.51)[unit < 1 :]:
+        if np.count_nonzero((errors > share * unit) & (errors <= _LOOSEST * unit)) <= max(
+            1, MISTAKES / 10 * len(errors)
+        ):
             return share * unit
-    return 2.01 * unit
+    return _LOOSEST * unit
 
 
 def _doubt(steps: Chain, rates: list[float], cells: np.ndarray, unit: float) -> float:
@@ -197,7 +200,7 @@ def _own_rates(
             cells[members] - base[members] * np.array(found)[:, None]
         ) <= 1.01 * unit + 2 * _RELATIVE_SLACK * abs(cells[members])
         own[group] = (
-            found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] > 1 else ANY_RATE
+            found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] else ANY_RATE
         )
     return own
 
