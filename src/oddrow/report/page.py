@@ -41,13 +41,13 @@ def render_report(findings: Findings, command: str, comparison: Comparison | Non
         "command": command,
         "evaluation": evaluation,
         "outlook": outlook,
+        "winner": comparison and winner(comparison),
         "standing": evaluation and against_chance(evaluation),
         "comparison": comparison and (conditions(comparison), comparison_tables(comparison)),
     }
     if comparison and (best := best_first(comparison)[0]).evaluation:
         # Runs share their rows, so together they are no more evidence than one.
-        standing = against_chance(best.evaluation, best.evaluations[0].confusion)
-        context |= {"winner": winner(comparison), "standing": standing}
+        context["standing"] = against_chance(best.evaluation, best.evaluations[0].confusion)
     if not findings.n_rows:
         return render_page("report.html", **context, rows=None, room=_ROOMS[0])
     listed = ListedRows(findings)
