@@ -3,9 +3,12 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+import oddrow
+from oddrow.pipeline.scanning import scan_table
 from oddrow.report import flag_groups
 from oddrow.report.flag_groups import timelines
 from oddrow.report.scan_listing import ListedRows
+from oddrow.tables.read.opening import read_table
 from tests.report.scans import found, payments, scanned
 
 
@@ -58,3 +61,9 @@ def test_a_mistyped_year_is_counted_apart_and_weeks_start_on_monday():
     (calendar,) = timelines(found(scanned(frame, "fraud", top=300)))
     assert (calendar.period, calendar.left_out, calendar.rows.sum()) == ("week", 1, 1499)
     assert calendar.edges[0] == np.datetime64("2024-01-01")
+
+
+def test_a_saved_models_groups_are_named_by_the_cells(tmp_path):
+    oddrow.Detector(label="fraud", top=60).fit(payments()).save(tmp_path / "model.oddrow")
+    (shop,) = breakdowns(found(scan_table(oddrow.load(tmp_path / "model.oddrow").fitted_, read_table(payments()))))
+    assert {level.name for level in shop.levels} == {"books", "coffee", "fuel"}

@@ -27,7 +27,7 @@ def against_chance(evaluation: Evaluation, counts: Confusion | None = None) -> S
     margin = _SIGNIFICANT * math.sqrt((counts.rows + 1) / (12 * counts.anomalies * counts.normal_rows))
     expected = counts.flagged * share
     flags_help = counts.true_positives > max(2 * expected, 1 + expected + _SIGNIFICANT * math.sqrt(expected))
-    evidence = f"A known anomaly outranks a normal row {auc:.1%} of the time (ROC AUC); guessing gives 50%."
+    evidence = f"A known anomaly outranks a normal row {percent(auc)} of the time (ROC AUC); guessing gives 50%."
     if counts.flagged >= _FEWEST_FOR_A_SHARE:
         evidence += (
             f" Of the flagged rows with a label, {percent(evaluation.confusion.precision)} are anomalies, against "

@@ -236,7 +236,7 @@ class ListView {
       if (!this.open.delete(item)) this.open.add(item);
       const redrawn = this.item(item);
       body.replaceWith(redrawn);
-      redrawn.querySelector("button").focus({ preventScroll: true });
+      if (target === opener) redrawn.querySelector("button").focus({ preventScroll: true });
     };
     for (const line of lines) line.onclick = toggle;
     return body;
@@ -244,7 +244,7 @@ class ListView {
 
   panel(item) {
     const { columns, shares, tables, notes, noun } = this.list;
-    const value = (column) => highlighted(column, cellOf(column, item), this.words, cellOf(column, item).text) || element("span", "unused", "empty");
+    const value = (column, form) => highlighted(column, cellOf(column, item), this.words, cellOf(column, item)[form]) || element("span", "unused", "empty");
     const note = element("p", "aside", notes.texts[notes.codes[item]]);
     if (tables[item]) {
       const lines = tables[item].map((line, place) => element("tr", "", line.map((text) => element(place ? "td" : "th", "", text))));
@@ -254,10 +254,10 @@ class ListView {
       const column = columns[place + 1];
       const length = element("i", "");
       length.style.width = `${(100 * share) / shares[item][0][1]}%`;
-      const name = element("span", "", element("bdi", "", column.name), " ", element("small", "", value(column)));
+      const name = element("span", "", element("bdi", "", column.name), " ", element("small", "", value(column, "label")));
       return element("li", "", name, element("span", "track", length), element("span", "", `${share}%`));
     });
-    const cells = columns.filter((column) => column.isCell).map((column) => element("div", "", element("dt", "", column.name), element("dd", "", value(column))));
+    const cells = columns.filter((column) => column.isCell).map((column) => element("div", "", element("dt", "", column.name), element("dd", "", value(column, "text"))));
     const blame = element("div", "", bars.length && [element("h3", "", "Share of the blame"), element("ol", "bars", bars)], note);
     return element("div", "grid", blame, element("div", "", cells.length && element("h3", "", `The ${noun}`), element("dl", "values", cells)));
   }
