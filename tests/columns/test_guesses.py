@@ -55,7 +55,8 @@ def german(amount):
         "S/. {:.2f}", "${:.2f} USD", "{:.2f} Dr",
         "Dr {:.2f}", "{:.2f} kg", "{:.2f}ms", "{:.2f} km/h", "{:.2f}°C", "{:.2f} m2", "{:,.2f} sq ft",
         "{:.2f}(已退款3.00)", "{:.2f}*", "BTC {:.2f}",
-        "approx. {:.2f}", "{:.2f} per day", "{:.2f} USD Dr", "{:012.2f}", "{:+.2f}", "{:.2f}+", "'{:.2f}", " {:.2f} ",
+        "approx. {:.2f}", "{:.2f} per day",
+        "${:.2f}/hr", "{:.2f} µg/m³", "{:.2f} USD Dr", "{:012.2f}", "{:+.2f}", "{:.2f}+", "'{:.2f}", " {:.2f} ",
         lambda x: f"{german(x)} €", lambda x: f"{german(x)} Stk.", lambda x: f"{x:,.2f} kr".replace(",", "\xa0"),
         lambda x: f"{x:.2f}".translate(str.maketrans("0123456789.", "".join(map(chr, range(0x660, 0x66A))) + "\u066b")),
     ],
@@ -66,7 +67,9 @@ def test_amounts_are_numbers_however_they_are_written(spelling):
     assert_array_equal(values, AMOUNTS)
 
 
-@pytest.mark.parametrize("spelling", ["Rs {}", "Rs{}", "Rp {:,}", "{}ms", "{}g", "{} patients", "{:012}", "CHF {}.-"])
+@pytest.mark.parametrize(
+    "spelling", ["Rs {}", "Rs{}", "R{}", "Rp {:,}", "{}ms", "{}g", "{} patients", "{:012}", "CHF {}.-"]
+)
 def test_whole_amounts_are_numbers_too(spelling):
     cents = np.rint(AMOUNTS * 100).astype(int)
     assert_array_equal(read(list(map(spelling.format, cents)))[1], cents)
@@ -114,6 +117,7 @@ def test_mixed_currencies_are_a_category_beside_the_number():
         ("hi", "d MMMM y, HH:mm"), ("th", "d MMM y HH:mm"), ("ar", "d MMMM y HH:mm"), ("ja", "y年M月d日(E) H:mm"),
         ("ko", "y. M. d. '오후' h:mm"), ("en", "yMMddHHmmss'[-5:EST]'"), ("en", "MM/dd/y h:mm a 'as of 03/07/2024'"),
         ("en", "EEEE, MMMM d, y 'at' h:mm a"), ("en", "ddMMMyy:HH:mm:ss"), ("en", "yMMddHHmmss"),
+        ("en", "HH:mm dd/MM/y"), ("en", "y-MM-dd HH:mm:ss'+01:00[Europe/Paris]'"),
     ],
 )  # fmt: skip
 def test_times_as_each_country_writes_them(language, pattern):
@@ -134,7 +138,7 @@ def test_counts_of_days_and_seconds_are_times_under_any_name():
 
 
 def test_dates_without_a_year_get_a_note():
-    for pattern in ("%m/%d", "%d %b"):
+    for pattern in ("%m/%d", "%d %b", "%d.%m."):
         with notes() as heard:
             assert role([f"{moment:{pattern}}" for moment in MOMENTS[:30]]) != "number"
         assert "no complete date" in heard[0]
@@ -170,6 +174,8 @@ CODES = {
     "priorities": drawn(["1-URGENT", "2-HIGH", "3-MEDIUM", "5-LOW"]),
     "expense accounts": drawn([f"{6000 + 10 * n} {word}" for n, word in enumerate(["Rent", "Fuel", "Tax", "Post"])]),
     "ages": drawn(["new", "more than 7", *(f"{n} years" for n in range(2, 8))]),
+    "one street": [f"{number} Main Street" for number in RANDOM.integers(1, 999, N)],
+    "systems": drawn(["Android 8.1", "Android 9.0", "Android 10.0"]),
     "one account": np.full(24, 31_926_819),
     "padded phones": [f"0{number}" for number in RANDOM.integers(17 * 10**8, 18 * 10**8, N)],
     "fiscal years": drawn([f"{year}-{year % 100 + 1:02}" for year in range(2005, 2015)]),

@@ -3,11 +3,14 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.times import hour_of_day, weekday
 from oddrow.tables.read.opening import read_table
+from oddrow.tables.table import ReadOptions
 from tests.tables.samples import fitted, notes, saved
 
 MOMENT = datetime.datetime(2024, 1, 31, 14, 5, tzinfo=datetime.UTC).timestamp()
@@ -51,6 +54,48 @@ def test_times(cell, expected):
 )
 def test_an_unreadable_cell_is_marked(example, cell):
     assert read_as(example, cell) == np.inf
+
+
+TOKENS = [
+    *[
+        "0",
+        "7",
+        "12",
+        "2024",
+        "1e5",
+        ".",
+        ",",
+        "-",
+        "/",
+        ":",
+        "$",
+        "kg",
+        "CR",
+        "Jan",
+        "T",
+        "Z",
+        "(",
+        ")",
+        "%",
+        "inf",
+        "²",
+        "½",
+        "pm",
+        "年",
+        "45322",
+        "+01:00",
+    ],
+    " ",
+    "\u0661",
+]
+TRAINED = [fitted({"x": cells})[0] for cells in ([1.5], ["2024-01-13 10:00+01:00"], [0, 1], ["$1.5", "¥2"])]
+
+
+@given(st.lists(st.sampled_from(TOKENS), min_size=1, max_size=6).map("".join), st.sampled_from(TRAINED))
+@settings(max_examples=200, deadline=None, derandomize=True)
+def test_any_cell_reads_alike_in_a_record_and_a_table(cell, schema):
+    options = ReadOptions(day_first=True)
+    assert_array_equal(schema.record({"x": cell}, options), schema.values(read_table({"x": [cell]}, options))[0])
 
 
 def test_hour_and_weekday():

@@ -21,11 +21,11 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
     """``values`` are distinct and ascending. ``padded`` is the share of the cells that have leading zeros."""
     if (is_signed := values[0] < -1) or hint == "party":
         return not is_signed
-    is_bell = len(values) >= _FEWEST and _is_bell(values.clip(1), counts)
+    is_measured = len(values) >= _FEWEST and is_bell(values.clip(1), counts)
     if padded:
         # Banks pad amounts in cents to a fixed width. These are short, and leave most of their range unused.
         is_sparse = 2 * len(values) > counts.sum() and np.ptp(values) > 4 * len(values) and np.median(values) < 1e6
-        if padded < _MOST or not (hint == "quantity" or is_bell or (is_sparse and len(values) >= _FEWEST)):
+        if padded < _MOST or not (hint == "quantity" or is_measured or (is_sparse and len(values) >= _FEWEST)):
             return True
     kept = values >= (100 if hint == "numbered" else 1000)
     repeats = counts.sum() >= 3 * len(values)
@@ -37,16 +37,16 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
     if is_fixed := np.mean(widths == width) >= _MOST:
         values, counts = values[widths == width], counts[widths == width]
     low, high, is_few = values[0], values[-1], len(values) < _FEWEST
-    if hint == "numbered" and (is_fixed or not is_bell):
+    if hint == "numbered" and (is_fixed or not is_measured):
         return True
     if _are_round(values) or 1800 <= low <= high <= 2200:
         return False
     if low >= _LONG:
-        return is_fixed if is_few else not _is_bell(values, np.ones(len(values)))
+        return is_fixed if is_few else not is_bell(values, np.ones(len(values)))
     if is_fixed and high - low < low / 10 and (repeats or width > 5) and len(values) > 2:
         return is_flat(values, counts) or (width > 4 and low % 100 <= 1)  # a block, such as 100001 to 100250
     if repeats and np.ptp(widths) <= 2 and _are_lone(values, counts):
-        return is_fixed and width > 4 if is_few else not _is_bell(values, np.ones(len(values)))
+        return is_fixed and width > 4 if is_few else not is_bell(values, np.ones(len(values)))
     return (
         is_fixed
         and width > 5
@@ -60,7 +60,7 @@ def are_codes(values: np.ndarray, counts: np.ndarray, hint: Hint, padded: float)
 def are_widespread(sample: np.ndarray) -> bool:
     """Whether a sample already shows one wide bell, which no codes make."""
     values = np.unique(sample.clip(1))[3:-3]  # a few mistyped codes would make any others look like a bell
-    return len(values) > 10 * _FEWEST and values[-1] > 2 * values[0] and _is_bell(values, np.ones(len(values)))
+    return len(values) > 10 * _FEWEST and values[-1] > 2 * values[0] and is_bell(values, np.ones(len(values)))
 
 
 def is_flat(values: np.ndarray, counts: np.ndarray | None = None) -> bool:
@@ -68,7 +68,7 @@ def is_flat(values: np.ndarray, counts: np.ndarray | None = None) -> bool:
     return _flat_entropy(values) < _bell_entropy(values, counts)
 
 
-def _is_bell(values: np.ndarray, counts: np.ndarray) -> bool:
+def is_bell(values: np.ndarray, counts: np.ndarray) -> bool:
     """Whether one bell curve, plain or in logs, explains them better than an even spread or separate blocks do."""
     logs = np.log(values)
     bell = min(_bell_entropy(values, counts), _bell_entropy(logs, counts) + np.average(logs, weights=counts))

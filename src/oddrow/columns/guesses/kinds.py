@@ -10,6 +10,7 @@ import polars as pl
 
 from oddrow.columns.column import Column
 from oddrow.columns.guesses.categories import FEW, MANY, category, most
+from oddrow.columns.guesses.codes import is_bell
 from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.guesses.figures import guess_numbers, guess_times
 from oddrow.columns.schema import FEW_UNREADABLE, Unused, are_many
@@ -25,11 +26,9 @@ _PERSONAL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){
 _LETTERED = re.compile(r"(?i)[a-z]+[\W_]?\d[\d.]*|\d+[\W_]?[a-z]+")  # C536379, V45.1 and 85123A are no slips
 _DAY_AND_MONTH = re.compile(r"(?i)\d\d?[-/]\d\d?|\d\d?\.\d\d?\.|\d\d?\.?[- ][^\W\d]{3,9}|[a-z]{3}[- ]\d\d?")
 _SLIP = re.compile(r"(?i)\d+[oilx]\d*")
-_MONEY_OR_DATE = re.compile(
-    r"(?i)(?:\D{0,12}[^\w.])?\d[\d,' ]*[.,]\d\d(?:[^\d.,]\D{0,15})?"
-    r"|(?:\d\d?[-/. ]+(?:\d\d?|[^\W\d]+)[-/. ]+(?:19|20)\d\d|(?:19|20)\d\d[-/.]\d\d[-/.]\d\d)"
-    r"(?:[ t]\D{0,4}[\d\W]+\D{0,4})?"
-)
+_DATE = r"\d\d?[-/. ]+(?:\d\d?|[^\W\d]+)[-/. ]+(?:19|20)\d\d|(?:19|20)\d\d[-/.]\d\d[-/.]\d\d"
+_FIGURE_OR_DATE = re.compile(rf"(?i)(?:\D{{0,12}}[^\w.])?(?:\d[\d,' ]*[.,]\d+(?![.,]?\d)|{_DATE})(?![-_]\d).{{0,30}}")
+_ALONE = re.compile(rf"(?i)\D*\d[\d,' ]*[.,]\d\d\D*|(?:{_DATE})(?:[ t]\D{{0,4}}[\d\W]+\D{{0,4}})?")
 
 
 def guess(seen: Evidence) -> Guess:
@@ -62,6 +61,8 @@ def _guess_text(seen: Evidence) -> Guess:
     lacks_year = most(sample, _lacks_year)
     is_time = seen.role == "time" or (not seen.role and not is_coded and _mostly(sample, DATE_ORDER.reads))
     guess = _text_times(seen, sample) if is_time else None
+    if not is_time and not seen.hint and _are_prices(sample):
+        seen.hint = "quantity"
     if not is_time and (seen.role or (_mostly(sample, lambda cell: _is_figure(cell, seen.hint)) and not lacks_year)):
         guess = _text_numbers(seen)
     if guess or seen.role:
@@ -69,14 +70,16 @@ def _guess_text(seen: Evidence) -> Guess:
     column, _ = seen.as_names()
     if seen.hint in LABEL_HINTS or (isinstance(column, Column) and len(column.categories) <= FEW):
         return column, None
-    # A scan that passed over the amounts would look complete and miss what matters most.
-    if 2 * len(figures := [cell for cell in sample if _MONEY_OR_DATE.fullmatch(cell.strip())]) > len(sample):
-        where, cell = seen.first(figures)
-        if isinstance(column, Unused) and (seen.hint == "quantity" or sum(map(str.isalpha, cell)) < 8):
+    if lacks_year or most(sample, re.compile(r"\d+:\d\d(?::\d\d)?").fullmatch):
+        seen.note(sample, "is no complete date or time of day, so the column is not read as times")
+    elif 2 * len(figures := [cell for cell in sample if _FIGURE_OR_DATE.fullmatch(cell.strip())]) > len(sample):
+        # A scan that passed over the amounts would look complete and miss what matters most. Memos only get a note.
+        most_letters = 16 if seen.hint == "quantity" else 8
+        is_bare = most(figures, lambda cell: sum(map(str.isalpha, cell)) < most_letters and _ALONE.fullmatch(cell))
+        if is_bare and isinstance(column, Unused):
+            where, cell = seen.first(figures)
             raise OddrowError(f"{where}: {quoted(cell)} is not a number or a time; rewrite the column or --ignore it")
         seen.note(figures, "is not a number or a time, so the column is not read as either")
-    elif lacks_year or most(sample, re.compile(r"\d+:\d\d(?::\d\d)?").fullmatch):
-        seen.note(sample, "is no complete date or time of day, so the column is not read as times")
     return column, None
 
 
@@ -135,6 +138,17 @@ def _is_figure(cell: str, hint: Hint) -> bool:
     if form.is_label:
         return hint == "quantity" and is_currency(form.unit)
     return form.is_sure or not (hint in LABEL_HINTS and form.is_glued and len(form.unit) == 1)
+
+
+def _are_prices(sample: list[str]) -> bool:
+    """Whether cells such as R389 and INR389 gather around a typical size, which codes do not."""
+    matches = [
+        match for cell in set(sample) if (match := re.fullmatch(r"([A-Z]{1,3}|[a-z]{2})([1-9][0-9.]{0,9})", cell))
+    ]
+    values = np.unique([float(match[2].split(".")[0]) for match in matches])
+    if len(values) < FEW or len({match[1] for match in matches}) > 1 or values[-1] < 1.5 * values[0]:
+        return False
+    return is_bell(values[1:-1], np.ones(len(values) - 2)) and is_currency(matches[0][1])
 
 
 def _with_strangers(seen: Evidence, column: Column, parsed: pl.Series) -> Column | None:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.cells.shapes import Form, read_all, read_one, shape_of
+from oddrow.tables.cells.shapes import Form, read_all, read_one, shape_of, shapes_of
 from oddrow.tables.cells.words import looks_like_value
 from oddrow.tables.table import HEAD_ROWS, ReadOptions, Table
 from oddrow.text.escaping import quoted
@@ -27,6 +27,7 @@ class Dilemma(NamedTuple):
     stated: Callable[[ReadOptions], str]
     default: str  # where nothing tells, and the cells are from no file
     question: str
+    shapes_tell: bool = False  # whatever the digits are, which leaves far fewer cells to read
 
     def read(self, text: pl.Series) -> np.ndarray:
         """A row of values for each convention, NaN where it does not fit."""
@@ -64,7 +65,8 @@ def head_votes(table: Table, dilemma: Dilemma) -> set[str]:
         head = head.head(min(HEAD_ROWS, 20 + 5 * HEAD_ROWS // max(1, head.width)))
         filled = ([cell for cell in column if cell] for column in head.to_dict(as_series=False).values())
         cells = pl.Series([cell for column in filled if _mostly_values(column[:3]) for cell in column], dtype=pl.String)
-        cells = cells.filter(cells.str.contains(dilemma.telling)).unique()
+        cells = cells.filter(cells.str.contains(dilemma.telling))
+        cells = (shapes_of(cells) if dilemma.shapes_tell else cells).unique()
         origin.settled[key] = dilemma.votes(dilemma.read(cells)) if len(cells) else set()
     return origin.settled[key]
 

@@ -15,16 +15,16 @@ from oddrow.tables.cells.shapes import LONGEST, Cut, Pieces, plain_characters
 from oddrow.tables.table import Table
 
 CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|\b\p{L}{2,3}\b)"  # for Polars: what may be one
-_LETTER = r"[^\d\s()\[\]{}<>=~+%*?#&@_|\\:;,.'\"!/△▲-]"  # of a unit, in any script; currency signs are among them
+_LETTER = r"[^\d\s()\[\]{}<>=~+%*?#&@_|\\:;,.'\"!/△▲¼-¾-]"  # of a unit in any script, or a currency sign
 _UNIT = rf"{_LETTER}(?:{_LETTER}|[./]|\.? {_LETTER}){{0,18}}?"  # such as km/h and per day
 _SIDE = r"(?:cr|dr|credit|debit)\b"
 _AMOUNT = re.compile(
-    rf" *['~≈]?(?:(?P<side_before>{_SIDE})\.? *)?(?P<outer>[-+(△▲]?) *(?:(?P<before>{_UNIT})\.??(?P<gap> *))??"
-    rf"(?P<inner>[-+(]?) *(?P<figure>\d+(?:(?:[.,]|[ '](?=\d{{3}}(?!\d)))\d+)*[.,]?|(?<![\w/])[.,]\d+)"
-    rf"(?P<exponent>e[+-]?\d+)?(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
-    rf"(?P<space> *)(?:(?P<percent>%)|(?P<after>{_UNIT}|[ck]?m\d)\.?)??"
-    r"(?P<late> ?[-)]|(?<=[.,]\d\d) ?\+)?"
-    rf"(?: *\(?(?P<side>{_SIDE})\.?\)?)?(?: *[(\[].*[)\]]|\*+)? *",
+    rf" *+['\"~≈]?(?P<per_cent>%)?(?:(?P<side_before>{_SIDE})\.? *+)?(?P<outer>[-+(△▲]?) *+"
+    rf"(?:(?P<before>{_UNIT})\.??(?P<gap> *+))??(?P<inner>[-+(]?) *+"
+    r"(?P<figure>\d++(?:(?:[.,]|[ '](?=\d{3}(?!\d)))\d++)*[.,]?|(?<![\w/])[.,]\d++)(?P<exponent>e[+-]?\d++)?"
+    r"(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
+    rf"(?P<space> *+)(?:(?P<percent>%)|(?P<after>/?{_UNIT}|[ck]?m\d)\.?)??(?P<late> ?[-)]|(?<=[.,]\d\d)\+)?"
+    rf"(?: *+\(?(?P<side>{_SIDE})\.?\)?)?(?: *+[(\[].*[)\]]|[*\"]+)? *+",
     re.IGNORECASE,
 )
 _SPACED = r"\d{1,3}(?:[ ']\d{3})+|\d*"
@@ -43,7 +43,7 @@ class Amount(NamedTuple):
     unit: str  # or currency
     side: str  # "c" for credit, "d" for debit
     is_glued: bool  # no space parts the unit from the digits
-    is_label: bool  # a word and then a whole number, such as INV-7 and shop 12
+    is_label: bool  # such as INV-7, shop 12, Android 9.0 and 4 Main Street
 
     @property
     def is_sure(self) -> bool:
@@ -66,7 +66,7 @@ def amount_form(shape: str) -> Amount | None:
     part = match.groupdict("")
     before, after, figure = part["before"], part["after"], part["figure"]
     signs = part["outer"] + part["inner"] + part["early"] + part["late"].strip()
-    power = "e-2" if part["percent"] else ""
+    power = "e-2" if (is_percent := bool(part["percent"] or part["per_cent"])) else ""
     if not part["space"] and after.lower() in _POWERS and (after == "k" or has_currency_sign(before)):
         power, after = _POWERS[after.lower()], ""
     if signs not in ("", "+", "-", "()", "△", "▲") or (power and part["exponent"]):
@@ -76,13 +76,14 @@ def amount_form(shape: str) -> Amount | None:
         for mark, fit in ((".", _WITH_POINT), (",", _WITH_COMMA))
     ]
     unit, side = f"{before} {after}".strip(), (part["side"] or part["side_before"])[:1].lower()
-    is_label = bool(before) and figure.isdigit() and not has_currency_sign(before)
+    is_label = bool(before and re.fullmatch(r"\d+(?:\.\d)?", figure)) and not has_currency_sign(before)
     # Most words before a whole number are no currency, and a look-up would cost every such scan an import.
     is_short = len(before) < 4 or (len(before) < 5 and before[:2].isupper())
     if is_label and is_short and (part["gap"] or (before.istitle() and len(before) > 1 and not part["inner"])):
         is_label = not is_currency(before)
+    is_label |= figure.isdigit() and " " in after and after.istitle()
     is_glued = not (part["space"] or part["gap"])
-    traits = signs not in ("", "+"), bool(part["percent"]), unit, side, is_glued, is_label
+    traits = signs not in ("", "+"), is_percent, unit, side, is_glued, is_label
     return Amount(pieces[0], pieces[1], *traits) if any(pieces) else None
 
 
@@ -103,6 +104,7 @@ DECIMAL_MARK = Dilemma(
     lambda options: options.decimal or "",
     ".",
     "may have a decimal mark or a thousands separator; give the file's decimal mark with --decimal . or --decimal ,",
+    shapes_tell=True,
 )
 
 

@@ -36,15 +36,19 @@ def shape_of(cell: str) -> str:
     return _DIGIT.sub("9", cell)
 
 
+def shapes_of(text: pl.Series) -> pl.Series:
+    return text.str.replace_many(_DIGITS, leftmost=True)
+
+
 def plain_characters(shape: str) -> str:
     """With the usual character for each wide, typographic or invisible one, so that spans stay true."""
-    usual = (unicodedata.normalize("NFKC", character) for character in shape)
-    return "".join(new if len(new) == 1 else old for new, old in zip(usual, shape, strict=True)).translate(_LOOKALIKES)
+    pairs = ((old, unicodedata.normalize("NFKC", old)) for old in shape)
+    return "".join(new if len(new) == 1 and not old.isdigit() else old for old, new in pairs).translate(_LOOKALIKES)
 
 
 def forms_of(text: pl.Series, form_of: Callable[[str], F | None]) -> tuple[list[F], np.ndarray]:
     """The different forms in a column, and each cell's place among them: -1 if it has none."""
-    shapes = text.str.replace_many(_DIGITS, leftmost=True)
+    shapes = shapes_of(text)
     distinct = shapes.drop_nulls().unique(maintain_order=True)
     forms: dict[F, int] = {}
     places = [forms.setdefault(form, len(forms)) if form else -1 for form in map(form_of, distinct.to_list())]

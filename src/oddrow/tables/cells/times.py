@@ -14,11 +14,12 @@ from oddrow.tables.table import Table
 
 DAY = 86_400
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
-_LETTER = r"[^\d\s,./:;()\[\]+_年月년월-]"
+_LETTER = r"[^\d\s,./:;()\[\]+_'年月년월-]"
 _WORD = rf"{_LETTER}{{3,15}}|[^ -z]{{1,3}}\.?[^ -z]"  # Hindi and Thai have shorter months
-_BETWEEN = r"(?:(?<=\d)(?:st|nd|rd|th|er|o))?(?:[-/. 年月년월{}]{{1,3}}(?:del? |of )?|(?<=\D)(?=\d)|(?<=\d)(?=\D))"
+_BETWEEN = r"(?:(?<=\d)(?:st|nd|rd|th|er|o))?(?:[-/._ 年月년월{}]{{1,3}}(?:del? |of )?|(?<=\D)(?=\d)|(?<=\d)(?=\D))"
+_COMMA_OR_TICK = ",'"  # Quicken writes 1/31'24
 _DATE = (
-    rf"(?P<a>\d{{1,4}}|{_WORD})(?P<mark>{_BETWEEN.format('')})(?P<b>\d\d?|{_WORD}){_BETWEEN.format(',')}"
+    rf"(?P<a>\d{{1,4}}|{_WORD})(?P<mark>{_BETWEEN.format('')})(?P<b>\d\d?|{_WORD}){_BETWEEN.format(_COMMA_OR_TICK)}"
     r"(?P<c>\d{1,4})(?:st|nd|rd|th|\.| ?[^\W\da-z]\.?| r\.)?"
 )
 _CLOCK = (
@@ -26,18 +27,20 @@ _CLOCK = (
     r"(?: *(?P<half>[ap])(?:\.? ?m\.?)?)?"
 )
 _ZONE = r"(?: ?(?:z|utc|[a-z]{2,3}t|uhr|hr?s?))?(?: ?(?P<sign>[+-])(?P<east>\d\d):?(?P<east_minutes>\d\d)?)?"
+_ZONE += r"(?: (?:utc|[a-z]{2,3}t|[a-z]+/[a-z/_]+))?"
 _AT = (
     r"(?: ?\(\w\))?(?:[t ,_:-]+|(?<=[日일]))(?:[a-zà-ü\u0430-\u044f]{1,4}\.? ){0,2}?"  # at, a las, klo
     r"(?:(?:(?P<am>上午|午前|오전)|(?P<pm>下午|午後|오후)) ?)?"
 )
 _WEEKDAY = rf"(?:[a-z]+day|{_LETTER}{{2,4}})[.,]* +|[^\d\s,]+, +|{_LETTER}+ (?=\d\d?\.? \D)"
-_REMARK = r"(?: ?[(\[].*[)\]]| [a-z -]{2,12}\d+[-/.]\d+[-/.]\d+)?"  # [0:GMT], (Central Time), as of 03/07/2024
+_REMARK = r"(?: ?[(\[].*[)\]]|\*| [a-z -]{2,12}\d+[-/.]\d+[-/.]\d+)?"  # [0:GMT], (Central Time), as of 03/07/2024
 _SPELLINGS = (
     rf"(?:{_WEEKDAY})??{_DATE}(?:{_AT}{_CLOCK.format(':.h')}{_ZONE})?",
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?{_CLOCK.format(':')}{_ZONE}",
     rf"(?:{_WEEKDAY})?(?P<a>[a-z]{{3}}) +(?P<b>\d\d?) {_CLOCK.format(':')}{_ZONE} (?P<c>\d{{4}})",  # Java and C
     r"(?P<a>\d{4})(?P<b>\d\d)(?P<c>\d\d)(?:[t _-]?(?P<hour>\d\d):?(?P<minute>\d\d)(?::?(?P<second>\d\d)"
     rf"(?:[.,](?P<fraction>\d+))?)?{_ZONE})?",
+    rf"{_CLOCK.format(':')}{_ZONE},? +(?:{_WEEKDAY})??{_DATE}",
     r"(?P<year>\d{4})[-/年](?P<b>\d\d)月?",
     r"(?P<b>\d\d(?! )|[a-z]{3,9})[-/ ](?P<year>\d{4})",
 )
@@ -134,13 +137,13 @@ def _moment(match: re.Match[str], language: str) -> Moment | None:
         return Moment((), "", (0, 0), clock, half, "")
 
     a, b, c, mark = (part.get(name, "") for name in ("a", "b", "c", "mark"))
-    word = "" if b.isdigit() and (a.isdigit() or not a) else a if b.isdigit() else b
+    word = "" if b.isdecimal() and (a.isdecimal() or not a) else a if b.isdecimal() else b
     order, years, span["first"] = "", (1, 9999), ("1",)
     if not a:
         names, years = ("year", "b", "first"), (1900, 2099)  # any other is a code
-    elif len(a) == 4 and a.isdigit() and len(c) < 3:
+    elif len(a) == 4 and a.isdecimal() and len(c) < 3:
         names = "a", "b", "c"
-    elif len(c) in (2, 4) and (word == a or (a.isdigit() and len(a) < 3)):
+    elif len(c) in (2, 4) and (word == a or (a.isdecimal() and len(a) < 3)):
         names = ("c", "a", "b") if word == a else ("c", "b", "a")
         order, years = "" if word else "likely" if "." in mark else "open", years if len(c) == 4 else (1969, 2068)
         if order == "likely" and len(c) == 2 and len(a + b) < 4:  # 1.2.10 is a version

@@ -17,7 +17,7 @@ from oddrow.tables.table import HEAD_ROWS
 
 _IN_CELL = (
     r"(?i)(?::|[t ][0-9]{5}|[- ][0-9]{1,2}\.[0-9]{2}\.)[0-9.,]+ ?(?:[ap]\.?m\.?)? ?"
-    r"(?:z|utc|gmt|(?:[a-z]{3,4})?([+-][0-9]{2}):?([0-9]{2})?)(?: [0-9]{4}| \([^()]+\))?\s*$"
+    r"(?:z|utc|gmt|(?:[a-z]{3,4})?([+-][0-9]{2}):?([0-9]{2})?)(?: [0-9]{4}| ?[(\[].*[)\]]| [a-z/_]+)?\s*$"
 )
 _OFFSET = re.compile(r"[+-]\d\d:\d\d")
 # Text gives only offsets. Where they change with the seasons, one of these follows the same rules.
