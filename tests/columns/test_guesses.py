@@ -1,6 +1,7 @@
 """Columns as exports hold them, under names that say nothing."""
 
 import datetime
+import sys
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oddrow.columns.census import BatchCensus
 from oddrow.columns.roles import fit_schema
 from oddrow.errors import OddrowError
+from oddrow.tables.cells import locales
 from oddrow.tables.read.opening import read_table
 from oddrow.tables.table import Table
 from tests.tables.samples import fitted, notes, roles, saved
@@ -203,6 +205,15 @@ def test_codes_are_no_numbers(kind):
 @pytest.mark.parametrize("kind", QUANTITIES)
 def test_quantities_are_no_codes(kind):
     assert role(QUANTITIES[kind]) == "number"
+
+
+def test_an_ordinary_table_needs_no_locale_data(monkeypatch):
+    for module in ("babel", "price_parser"):
+        monkeypatch.setitem(sys.modules, module, None)
+    for cached in vars(locales).values():
+        getattr(cached, "cache_clear", int)()
+    spellings = ["shop {}", "INV-{}", "TXN{:05}", "${}.50", "{}ABC34", "PO-24-{:04}", "{} years", "{} Jan 2024"]
+    assert roles({cell: [cell.format(n) for n in range(1, 30)] for cell in spellings})["{} Jan 2024"] == "time"
 
 
 def test_a_name_settles_what_the_cells_leave_open():

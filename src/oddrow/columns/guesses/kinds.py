@@ -15,7 +15,7 @@ from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.guesses.figures import guess_numbers, guess_times
 from oddrow.columns.schema import FEW_UNREADABLE, Unused, are_many
 from oddrow.errors import OddrowError
-from oddrow.tables.cells.locales import is_currency, language_of, unit_name
+from oddrow.tables.cells.locales import is_currency, language_of, month_number, unit_name
 from oddrow.tables.cells.numbers import Amount, amount_form, is_complete
 from oddrow.tables.cells.shapes import forms_of, shape_of
 from oddrow.tables.cells.times import DATE_ORDER, moment_form, parse_times
@@ -58,7 +58,7 @@ def _guess_text(seen: Evidence) -> Guess:
     # Under a name such as sort code or version, 20-10-58 and 10.12.10 are no dates.
     is_coded = seen.hint in ("code", "personal", "owner", "account") and not speaks_of_time(seen.name)
     is_coded = is_coded and most(sample, re.compile(r" *\d+[-. ]\d+(?:[-. ]\d+)? *").fullmatch)
-    lacks_year = most(sample, _lacks_year)
+    lacks_year = _lack_a_year(sample)
     is_time = seen.role == "time" or (not seen.role and not is_coded and _mostly(sample, DATE_ORDER.reads))
     guess = _text_times(seen, sample) if is_time else None
     if not is_time and not seen.hint and _are_prices(sample):
@@ -137,7 +137,7 @@ def _is_figure(cell: str, hint: Hint) -> bool:
         return False
     if form.is_label:
         return hint == "quantity" and is_currency(form.unit)
-    return form.is_sure or not (hint in LABEL_HINTS and form.is_glued and len(form.unit) == 1)
+    return not (hint in LABEL_HINTS and form.is_glued and len(form.unit) == 1) or form.is_sure
 
 
 def _are_prices(sample: list[str]) -> bool:
@@ -208,12 +208,19 @@ def _units(counts: dict[Amount, int], n_figures: int) -> tuple[str, ...]:
     return tuple(sorted(unit for unit, count in units.most_common(FEW) if count > 1))
 
 
-def _lacks_year(cell: str) -> bool:
-    cell = cell.strip()
-    return _DAY_AND_MONTH.fullmatch(cell) is not None and DATE_ORDER.reads(f"{cell} 2000")
+def _lack_a_year(sample: list[str]) -> bool:
+    cells = [cell for cell in map(str.strip, sample) if _DAY_AND_MONTH.fullmatch(cell)]
+    words = {word for cell in cells for word in re.findall(r"[^\W\d]+", cell)}
+    if len(words) < 3 and not all(month_number(word, abroad=False) for word in words):
+        return False  # "7 years" is not worth a search through every language
+    return 2 * len(cells) > len(sample) and most(cells, lambda cell: DATE_ORDER.reads(f"{cell} 2000"))
 
 
 def _mostly(cells: list[str], test: Callable[[str], object]) -> bool:
     """Whether most cells pass, or most of the different ones: amounts may be outnumbered by "unknown"."""
-    good = set(filter(test, set(cells)))
-    return most(cells, good.__contains__) or 2 * len(good) > len(set(cells))
+    good = distinct = set(cells)
+    for passes in (re.compile(r"\d").search, test):  # plain words are spared the parsers and their libraries
+        good = set(filter(passes, good))
+        if not (most(cells, good.__contains__) or 2 * len(good) > len(distinct)):
+            return False
+    return True

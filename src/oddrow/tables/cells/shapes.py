@@ -64,6 +64,9 @@ def read_one(cell: str, form: Form | None) -> tuple[float, float]:
 
 def read_all(text: pl.Series, form_of: Callable[[str], Form | None]) -> np.ndarray:
     """Both readings of every cell, as two rows."""
+    if len(text) < _FEWEST_FOR_POLARS:
+        pairs = [read_one(cell, form_of(shape_of(cell))) for cell in text.fill_null("").to_list()]
+        return np.array(pairs).reshape(-1, 2).T
     forms, places = forms_of(text, form_of)
     readings, order = np.full((2, len(text)), np.nan), np.argsort(places, kind="stable")
     for form, rows in zip(forms, np.split(order, places[order].searchsorted(range(len(forms))))[1:], strict=True):

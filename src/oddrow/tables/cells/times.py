@@ -151,8 +151,8 @@ def _moment(match: re.Match[str], language: str) -> Moment | None:
     else:
         return None
     if word:
-        # Shop 2024 and PO-24-0001 are common, and not worth a search through every language.
-        if not (month := month_number(word, language, abroad=bool(a) and (word == b or " " in mark))):
+        # Shop 2024, 12ABC34 and PO-24-0001 are common, and not worth a search through every language.
+        if not (month := month_number(word, language, abroad=bool(mark) and (word == b or " " in mark))):
             return None
         span[names[1]] = (str(month),)
     return Moment(tuple(span[name] for name in names), order, years, clock, half, word)
