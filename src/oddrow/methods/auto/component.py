@@ -1,9 +1,9 @@
 """What a component of the default method is, and what it is given."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -25,19 +25,21 @@ class Block(NamedTuple):
     values: np.ndarray  # (rows, columns)
     features: Features
     tiles: np.ndarray  # those features of those values
+    own_tiles: np.ndarray  # the same, but 0 for a cell that a rule works out from the others
 
     def part(self, rows: slice) -> "Block":
         """Some of the rows, from the start of a tile on."""
-        tiles = self.tiles[rows.start // TILE_ROWS : -(-rows.stop // TILE_ROWS)]
-        return Block(self.values[rows], self.features, tiles)
+        tiles = slice(rows.start // TILE_ROWS, -(-rows.stop // TILE_ROWS))
+        return Block(self.values[rows], self.features, self.tiles[tiles], self.own_tiles[tiles])
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """What components are fitted to: rows in a random order, whose features that never moved come last."""
 
-    rows: Block  # without the cells that are left to a rule
-    sizes: np.ndarray  # for each feature that moved, its distances from 0 in ascending order, over all cells
+    rows: Block
+    kinds: Sequence[str]  # of the columns
+    sizes: np.ndarray  # for each feature that moved, its distances from 0 in ascending order
     ranges: np.ndarray  # and how far it moved
     plain: slice  # the features that have the table's numbers as they stand
     among_peers: slice  # those that have them among their peers; the two overlap where that is the same thing
@@ -52,6 +54,8 @@ class Component(abc.ABC):
     A subclass is a frozen dataclass with a ``TAG``. Its score is its measure on the scale that all share: 0 for the
     median training row, and about 1 for the 90th percentile.
     """
+
+    JUDGES_CELLS: ClassVar[bool] = False  # one by one, so it reads ``Block.own_tiles``, and its reference gets the same
 
     centre: float = 0.0
     spread: float = 1.0

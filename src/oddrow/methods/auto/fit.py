@@ -11,7 +11,7 @@ from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import LEAD_WEIGHT, Block, Component, Sample, in_blocks
 from oddrow.methods.auto.components.cells import fit_odd_cells
 from oddrow.methods.auto.components.constants import fit_constants
-from oddrow.methods.auto.components.distance import ORDINARY_SHARE, fit_distances
+from oddrow.methods.auto.components.distance import fit_distances
 from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.model import AutoModel
 from oddrow.methods.auto.repeats import Repeats
@@ -89,20 +89,19 @@ def _described(
     threshold: float,
 ) -> Sample:
     """The sampled ``rows`` with their features, which are put in the order of their uses."""
-    tiles, is_repeated = features.tiles(rows), np.zeros(len(features), bool)
+    tiles = features.tiles(rows)
     ranges = (tiles.max(axis=0).max(axis=1) - tiles.min(axis=0).min(axis=1)).astype(np.float64)
-    if repeats := Repeats.of(rules, features):
-        is_judged = ~repeats.is_left(rows) & ~np.isnan(rows[:, features.columns[repeats.features]].T)
-        is_repeated[repeats.features] = is_judged.mean(axis=1) < 1 - ORDINARY_SHARE  # the rest would all seem far
-    uses = _uses(features.fields(), kinds, ranges, is_repeated)
+    repeats = Repeats.of(rules, features)
+    uses = _uses(features.fields(), kinds, ranges, repeats.copies(features, rows, tiles) if repeats else [])
     order = np.argsort(uses, kind="stable")
     _, both, peers, cell_only, constant = np.searchsorted(uses[order], range(_CONSTANT + 1)).tolist()
-    block = Block(rows, replace(features, specs=features.specs[order]), tiles.take(order, axis=1))
-    sizes = np.abs(block.tiles[:, :constant].transpose(1, 0, 2), order="C").reshape(constant, len(tiles) * TILE_ROWS)
-    if repeats := Repeats.of(rules, block.features):
-        repeats.clear(block)
+    features, tiles = replace(features, specs=features.specs[order]), tiles.take(order, axis=1)
+    repeats = Repeats.of(rules, features)
+    block = Block(rows, features, tiles, repeats.cleared(rows, tiles) if repeats else tiles)
+    sizes = np.abs(tiles[:, :constant].transpose(1, 0, 2), order="C").reshape(constant, len(tiles) * TILE_ROWS)
     return Sample(
         block,
+        kinds,
         sizes=sort_rows(sizes[:, : len(rows)]),
         ranges=ranges[order[:constant]],
         plain=slice(0, peers),
@@ -112,9 +111,9 @@ def _described(
     )
 
 
-def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray, is_repeated: np.ndarray) -> np.ndarray:
+def _uses(specs: Spec, kinds: Sequence[str], ranges: np.ndarray, copies: Sequence[int]) -> np.ndarray:
     # Distances would put every row of a small but honest group, such as the purchases abroad, above the real oddities.
-    is_number = specs.is_scaled & np.isin(kinds, ("number", "boolean"))[specs.column] & ~is_repeated
+    is_number = specs.is_scaled & np.isin(kinds, ("number", "boolean"))[specs.column] & ~np.isin(specs.column, copies)
     among_peers = (specs.kind == AMOUNT) | (specs.parent >= 0)
     has_twin = np.isin(specs.column, specs.column[is_number & among_peers & (ranges > 0)])
     cases = [(ranges == 0) | (specs.kind == DATE), ~is_number, among_peers, has_twin]

@@ -44,15 +44,14 @@ class AutoModel(Model):
     def reference(self, xp: Any, values: Any) -> Any:
         """``score`` written plainly in the Array API namespace ``xp``, which is slow: the kernels' oracle."""
         features = self.features.reference(xp, values)
-        if self._repeats:
-            features = self._repeats.reference(xp, values, features)
-        return self.combined(xp, [component.reference(xp, values, features) for component in self.components])
+        own = self._repeats.reference(xp, values, features) if self._repeats else features
+        return self.combined(
+            xp, [one.reference(xp, values, own if one.JUDGES_CELLS else features) for one in self.components]
+        )
 
     def block(self, values: np.ndarray) -> Block:
-        block = Block(values, self.features, self.features.tiles(values))
-        if self._repeats:
-            self._repeats.clear(block)
-        return block
+        tiles = self.features.tiles(values)
+        return Block(values, self.features, tiles, self._repeats.cleared(values, tiles) if self._repeats else tiles)
 
     @cached_property
     def broken_rules(self) -> BrokenRules | None:

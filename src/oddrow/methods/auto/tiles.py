@@ -33,12 +33,14 @@ _BITS_OF_ROOT_HALF, _FRACTION_BITS = 0x3FE6A09E667F3BCD, 52  # of a float64
 
 
 class Spec(NamedTuple):
-    kind: int
-    column: int
-    levels: int = 0
-    parent: int = -1
-    parent_levels: int = 0
-    start: int = 0
+    """One feature, whose fields are integers, or several, whose fields are arrays."""
+
+    kind: Any
+    column: Any
+    levels: Any = 0
+    parent: Any = -1
+    parent_levels: Any = 0
+    start: Any = 0
 
     @property
     def is_scaled(self) -> Any:

@@ -11,7 +11,7 @@ from oddrow.methods.auto.component import Block, Sample, are_vectors
 from oddrow.methods.auto.dependence import FEWEST_LEVEL_ROWS
 from oddrow.methods.auto.feature_terms import FeatureComponent
 from oddrow.methods.auto.tiles import EMPTY, excess
-from oddrow.neighbors.reference import by_row
+from oddrow.neighbors.reference import TILE_ROWS, by_row
 from oddrow.runtime.threads import one_blas_thread
 
 _TENTH, _HUNDREDTH = np.log(10), np.log(100)  # the surprise of a feature's 90th and 99th percentiles
@@ -19,14 +19,15 @@ _NORMAL_UPPER, _NORMAL_TOP = 1.64, 2.29  # those percentiles of a normal column,
 _RARITY_SLOPE = 1.25  # at 1, a category seen once in 20,000 rows would not be flagged beside ten other columns
 _GAP = 2.0  # once tamed, a doubling with no row in it: what lies beyond is no part of the column's tail
 _ONE_IN_TWENTY = 3.0  # the surprise of each empty cell too many, and of what the distances have counted already
-_SAME_FACT = 0.9  # features that correlate so closely mostly pass their floors in the same rows
-_MOST_COMPARED = 256  # features; comparing every pair of more would outweigh the rest of the fit
+_SAME_FACT = 0.7  # of the high rows shared; two numbers share so many once they correlate above 0.95
+_MOST_COMPARED, _COMPARED_ROWS = 256, 8192  # comparing every pair of more features would outweigh the rest of the fit
 _LEAST_SPREAD = 1.125  # most rows have no odd cell, so this is the scale: a flag takes odds of about 1 in 4,000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class OddCells(FeatureComponent):
     TAG = "auto-cells/1"
+    JUDGES_CELLS = True
 
     floors: np.ndarray  # for each feature that varied, the size up to which it is ordinary
     slopes: np.ndarray  # and its surprise for each unit beyond
@@ -37,10 +38,10 @@ class OddCells(FeatureComponent):
     fades_below: float = 0.0  # a score under this is scaled down, so that mildly odd cells leave the order to distances
 
     def measure(self, block: Block) -> np.ndarray:
-        return self._surprises(block.tiles)[1].ravel()[: len(block.values)]
+        return self._surprises(block.own_tiles)[1].ravel()[: len(block.values)]
 
     def parts(self, block: Block) -> np.ndarray:
-        return by_row(self._surprises(block.tiles)[0])
+        return by_row(self._surprises(block.own_tiles)[0])
 
     def reference(self, xp: Any, values: Any, features: Any) -> Any:
         floors, slopes = (xp.asarray(array, dtype=xp.float64) for array in (self.floors, self.slopes))
@@ -107,23 +108,27 @@ def fit_odd_cells(sample: Sample) -> list[OddCells]:
 
 
 def _facts(sample: Sample) -> np.ndarray:
-    """For each feature, the first that says the same: of the same number, or nearly always moving with it."""
+    """For each feature, the first that says the same: it is of the same number, or is high in the same rows."""
     n_varied, n_rows = sample.sizes.shape
-    specs = sample.rows.features.fields(slice(n_varied))
-    facts = np.arange(n_varied)
-    is_number = specs.is_scaled
-    _, firsts, which = np.unique(specs.column[is_number], return_index=True, return_inverse=True)
-    facts[is_number] = facts[is_number][firsts[which]]
-    moved = sample.sizes[:, -min(n_rows, FEWEST_LEVEL_ROWS)] > 0  # one broken row does not make two columns alike
-    leaders = np.unique(facts[moved])
-    if 1 < len(leaders) <= _MOST_COMPARED and n_rows > len(leaders) + 30:  # in fewer rows, features agree by chance
-        with one_blas_thread(), np.errstate(invalid="ignore"):
-            alike = np.abs(np.corrcoef(by_row(sample.rows.tiles[:, leaders])[:n_rows].T, dtype=np.float32)) > _SAME_FACT
-        for place, leader in enumerate(leaders):
-            if facts[leader] == leader:
-                followers = leaders[place:][alike[place, place:]]
-                facts[np.isin(facts, followers[facts[followers] == followers])] = leader
-    return facts.astype(np.int64)
+    specs, facts = sample.rows.features.fields(slice(n_varied)), np.arange(n_varied, dtype=np.int64)
+    _, firsts, which = np.unique(specs.column[specs.is_scaled], return_index=True, return_inverse=True)
+    facts[specs.is_scaled] = facts[specs.is_scaled][firsts[which]]
+    if not 1 < len(leaders := np.unique(facts)) <= _MOST_COMPARED:
+        return facts
+    # The highest twentieth, or all that tie with it. The few rows of one planted oddity make no two columns alike.
+    least = np.maximum(sample.sizes[leaders, n_rows * 19 // 20], np.finfo(np.float32).tiny)
+    rows = sample.rows.values[:_COMPARED_ROWS]
+    is_high = np.abs(by_row(sample.rows.tiles[: _COMPARED_ROWS // TILE_ROWS, leaders])[: len(rows)]) >= least
+    is_known = ~np.isnan(rows[:, specs.column[leaders]]) | (specs.kind[leaders] == EMPTY)
+    is_high &= is_high.mean(axis=0) < 1 / 4  # common ones would coincide by chance
+    with one_blas_thread():
+        together, chances = (is_high.T.astype(np.float32) @ other.astype(np.float32) for other in (is_high, is_known))
+    is_alike = (together >= FEWEST_LEVEL_ROWS) & (together > _SAME_FACT * np.sqrt(chances * chances.T))
+    for place, leader in enumerate(leaders):
+        if facts[leader] == leader:
+            followers = leaders[place:][is_alike[place, place:]]
+            facts[np.isin(facts, followers[facts[followers] == followers])] = leader
+    return facts
 
 
 def _cell_scales(sample: Sample, n_facts: int) -> tuple[np.ndarray, np.ndarray]:
@@ -144,6 +149,6 @@ def _cell_scales(sample: Sample, n_facts: int) -> tuple[np.ndarray, np.ndarray]:
     steps = np.maximum(tops - sample.sizes[:, upper], _NORMAL_TOP - _NORMAL_UPPER)
     slopes = np.where(is_rarity, _RARITY_SLOPE, (_HUNDREDTH - _TENTH) / steps)
     # Among k facts, a surprise of log k is to be expected. Distances see a plain number too, so it needs more.
-    is_plain = (np.arange(n_varied) < sample.among_peers.stop) & (specs.parent < 0)
+    is_plain = specs.is_scaled & np.isin(sample.kinds, ("number", "boolean"))[specs.column] & (specs.parent < 0)
     expected = max(_TENTH, np.log(max(1, n_facts)) + 0.5) + _ONE_IN_TWENTY * is_plain
     return tops + (expected - _HUNDREDTH) / slopes, slopes

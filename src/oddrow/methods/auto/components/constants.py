@@ -21,6 +21,7 @@ class Constants(Component):
     """Its terms are the last features."""
 
     TAG = "auto-constants/1"
+    JUDGES_CELLS = True
 
     limits: np.ndarray
     jump: float  # what passing a limit adds, beside the feature's own size
@@ -55,10 +56,10 @@ class Constants(Component):
     def _passed(self, block: Block) -> np.ndarray | None:
         """What each feature adds, as tiles, or None where all are within their limits."""
         first = len(block.features) - len(self.limits)
-        beyond, sums = excess(block.tiles, first, *self._kernel_arrays)
+        beyond, sums = excess(block.own_tiles, first, *self._kernel_arrays)
         if not sums.any():
             return None
-        return (beyond > 0) * (np.abs(block.tiles[:, first:], dtype=np.float64) + self.jump) * self.weights[:, None]
+        return (beyond > 0) * (np.abs(block.own_tiles[:, first:], dtype=np.float64) + self.jump) * self.weights[:, None]
 
     @cached_property
     def _kernel_arrays(self) -> tuple[np.ndarray, ...]:
