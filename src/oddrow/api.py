@@ -1,5 +1,6 @@
 """``Detector``, ``scan`` and ``load``: a table in, its rows scored, flagged and explained out."""
 
+import copy
 import datetime
 import json
 import warnings
@@ -28,6 +29,7 @@ from oddrow.tables.read.frames import records_table
 from oddrow.tables.table import ReadOptions, Table
 
 if TYPE_CHECKING:
+    from oddrow.feedback.cross_validation import Learning
     from oddrow.pipeline.live import Live
 
 _PLAIN_CELLS = frozenset({str, int, float, bool, type(None), datetime.date, datetime.datetime})
@@ -186,6 +188,43 @@ class Detector:
         """Each row's reasons as records, the strongest first, whether or not the row is flagged."""
         with limit_threads(self.n_jobs):
             return [[one.to_dict() for one in row] for row in self._explanation(table, history)[1].records]
+
+    def learn(self, rows: Any, verdicts: Any = "verdict", *, history: Any = None) -> Self:
+        """A new detector that has also been taught these verdicts. This one is left as it is.
+
+        Parameters
+        ----------
+        rows : table
+            Reviewed rows, or a review workbook.
+        verdicts : array-like or str
+            For each row 1 (confirmed), 0 (fine) or None (passed over); or the name of the column that holds them.
+            A verdict replaces any that an earlier call gave on the same row.
+        history : table, optional
+            Earlier rows of the same entities.
+
+        Examples
+        --------
+        >>> rows = [{"amount": 4 + row % 7 / 2} for row in range(200)]
+        >>> better = Detector().fit(rows).learn([{"amount": 900}], [0])
+        >>> better.scan([{"amount": 950}, {"amount": 9000}])["is_anomaly"].to_list()
+        [False, True]
+        """
+        from oddrow.feedback.learning import learn
+        from oddrow.feedback.reviewed import reviewed_rows
+
+        with limit_threads(self.n_jobs):
+            table, known = reviewed_rows(self.fitted_, rows, verdicts, self.reading)
+            taught = copy.copy(self)
+            taught._fitted = learn(self.fitted_, table, known, self._earlier(history))
+        taught._inputs += table.paths
+        return taught
+
+    def validate_verdicts(self) -> "Learning":
+        """Whether the verdicts that it was taught helped, by cross-validation. Print the result, or read its fields."""
+        from oddrow.feedback.cross_validation import cross_validate
+
+        with limit_threads(self.n_jobs):
+            return cross_validate(self.fitted_)
 
     def save(self, path: File) -> None:
         """Write the model file, which ``oddrow.load`` and ``oddrow score`` read."""

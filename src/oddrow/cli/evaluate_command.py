@@ -15,6 +15,9 @@ def evaluate(
     shuffles: Annotated[int | None, option("N", "Run N times, each with a fresh seed.")] = None,
     rows: Annotated[int | None, option("N", "Give each run N random rows.")] = None,
     noise: Annotated[int, option("N", "Add N columns of random numbers.")] = 0,
+    review: Annotated[
+        int | None, option("N", "Simulate a review of N rows, learning their labels as verdicts.")
+    ] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -25,7 +28,9 @@ def evaluate(
     from oddrow.report.comparison_tables import OUTLOOK, comparison_tables, conditions, winner
     from oddrow.workflows import evaluating
 
-    comparison = evaluating.evaluate(file, methods=method, shuffles=shuffles, rows=rows, noise=noise, **options)
+    comparison = evaluating.evaluate(
+        file, methods=method, shuffles=shuffles, rows=rows, noise=noise, review=review, **options
+    )
     if as_json:
         print_json({"file": file, **comparison.to_dict()})
         return
@@ -35,3 +40,6 @@ def evaluate(
         say()
         say(title)
         print_table(header, lines, right=range(1, len(header) - (header[-1] == OUTLOOK)))
+    if isinstance(comparison, evaluating.ReviewedComparison):
+        say()
+        say(str(comparison.review))

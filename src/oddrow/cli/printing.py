@@ -29,6 +29,7 @@ def print_summary(summary: Summary) -> None:
     detector = summary.detector
     settings = "".join(f", {name.replace('_', ' ')} {_setting(value)}" for name, value in detector.settings)
     say(headline(summary))
+    settings += f", taught {counted(detector.n_verdicts, 'verdict')}" if detector.n_verdicts else ""
     say(f"Scored by {METHODS[detector.method].title}{settings}; threshold {typable(summary.cut.threshold)}.")
     if summary.best.is_training and (rules := detector.rules):
         more = [f"and {len(rules) - _MOST_RULES:,} more (--json lists them)"] if rules[_MOST_RULES:] else []

@@ -17,6 +17,8 @@ from oddrow.detector.unreadable import Readable
 from oddrow.errors import OddrowError
 from oddrow.methods.model import Model
 from oddrow.methods.registry import METHODS
+from oddrow.methods.taught.background import Background
+from oddrow.methods.taught.model import TaughtModel
 
 Settings = tuple[tuple[str, int | float | str | tuple[int | str | tuple[str, float], ...]], ...]
 
@@ -36,6 +38,7 @@ class FittedDetector:
     calibration: Calibration
     cut: Cut
     options: str = ""  # those that the user gave, as JSON; format 1 did not keep them
+    background: Background | None = None  # what learning from verdicts needs of the training rows; not in format 1
 
     @property
     def schema(self) -> Schema:
@@ -56,6 +59,11 @@ class FittedDetector:
         return self.schema.n_rows
 
     @property
+    def n_verdicts(self) -> int:
+        """How many reviewed rows the model has been taught."""
+        return len(self.model.lessons) if isinstance(self.model, TaughtModel) else 0
+
+    @property
     def rules(self) -> list[str]:
         """The relations between columns that the model learned, in words."""
         return self.model.rules(self.layout)
@@ -70,3 +78,5 @@ class FittedDetector:
             raise OddrowError(f"its method {self.method!r} is unknown")
         if not len(self.layout.kinds) == len(self.columns) == self.model.n_columns == len(self.profile.empty):
             raise OddrowError("its parts differ in their number of columns")
+        if self.background and not self.background.for_saving().suits(self.model):
+            raise OddrowError("its sample of the training rows does not fit its model")

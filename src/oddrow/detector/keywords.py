@@ -77,6 +77,9 @@ class Reporting(Pictures, total=False):
 
 class Outputs(Reporting, total=False):
     out: Annotated[File | None, Option("FILE", "Write every row with its result: .csv, .parquet, .xlsx, or -.")]
+    workbook: Annotated[
+        File | None, Option("FILE", "Write the flagged rows as an .xlsx to review, for `oddrow learn`.")
+    ]
     save: Annotated[File | None, Option("MODEL", "Write the fitted model, for `oddrow score`.")]
 
 

@@ -19,6 +19,7 @@ from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut
 from oddrow.evaluation.thresholds import labelled_scores
 from oddrow.methods.registry import METHODS
+from oddrow.methods.taught.background import RawBackground, background_rows
 from oddrow.pipeline.datasets import Dataset
 from oddrow.pipeline.ranks import count_ranks, find_cut
 from oddrow.pipeline.row_blocks import Block, Blocks
@@ -79,6 +80,7 @@ def fit_detector(training: Training, options: FitOptions) -> Scans:
     ranks, request = count_ranks(scored), options.cut
     cut = find_cut(request, scored, ranks) if request.needs_ranks else request.fixed(Cut(fit.threshold, fit.rule))
     used = {**settings, **fit.picked}
+    background = RawBackground(fit.layout or layout, fit.model, rows.sample(background_rows(rows.n_columns)))
     detector = FittedDetector(
         method=options.method,
         settings=tuple((name, _stored(value)) for name, value in used.items() if value not in (None, (), {})),
@@ -91,6 +93,7 @@ def fit_detector(training: Training, options: FitOptions) -> Scans:
         calibration=calibrate(*ranks),
         cut=request.lasting(cut),
         options=options.to_json(),
+        background=background,
     )
     return Scans(detector, data, labels, cut, parsed, scored, is_training=True)
 

@@ -10,6 +10,7 @@ _TITLES = {
     "formula": "does not add up",
     "gap": "odd timing",
     "hour": "odd hour",
+    "like_reviewed": "like reviewed rows",
     "match": "does not match",
     "order": "out of order",
     "peers": "unlike its peers",

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from oddrow.reasons.record import Cell, Reason
 from oddrow.reasons.rule_phrases import RULE_PHRASES
+from oddrow.reasons.verdict_phrases import VERDICT_PHRASES
 from oddrow.text.plurals import counted
 from oddrow.text.spans import duration, span
 
@@ -89,4 +90,5 @@ PHRASES: dict[str, Callable[[Reason], str]] = {
     "difference": _difference,
     "first": lambda r: f"{_named(r)} is {'new' if r.facts['is_new'] else 'no surprise'} for {_entity(r)}",
     **RULE_PHRASES,
+    **VERDICT_PHRASES,
 }

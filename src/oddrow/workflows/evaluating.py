@@ -1,15 +1,18 @@
 """``oddrow evaluate``: the methods side by side on labelled rows."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 from oddrow.detector.keywords import Options, Reporting, checked, taken
 from oddrow.detector.options import FitOptions
 from oddrow.errors import OddrowError
+from oddrow.feedback.learning import Candidates
+from oddrow.feedback.simulation import SimulatedReview, simulate_review
 from oddrow.methods.registry import METHODS
 from oddrow.pipeline.comparison import Comparison, Design, compare
 from oddrow.pipeline.datasets import loaded
-from oddrow.pipeline.training import fit_detector, prepare
+from oddrow.pipeline.training import Training, fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
 from oddrow.workflows.files import check_outputs, write_plots
 from oddrow.workflows.observer import observer
@@ -19,6 +22,14 @@ class EvaluateOptions(Options, Reporting, total=False):
     pass
 
 
+@dataclass(frozen=True, eq=False)
+class ReviewedComparison(Comparison):
+    review: SimulatedReview
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"review": self.review.to_dict()}
+
+
 def evaluate(
     table: Any,
     *,
@@ -26,6 +37,7 @@ def evaluate(
     shuffles: int | None = None,
     rows: int | None = None,
     noise: int = 0,
+    review: int | None = None,
     **options: Unpack[EvaluateOptions],
 ) -> Comparison:
     """Do what ``oddrow evaluate`` does: fit each method without the labels, and judge it against them.
@@ -37,13 +49,15 @@ def evaluate(
         By default all, or the one that ``method`` names.
     shuffles, rows, noise : int, optional
         How many runs, how many random rows each gets, and how many columns of random numbers to add.
+    review : int, optional
+        Also simulate a review of this many rows with the first method, whose labels it learns as verdicts.
     **options
         Those of `Detector`, of which ``label`` is needed, and the files to write: ``report`` and ``plots``.
 
     Returns
     -------
     Comparison
-        Its ``to_dict()`` is what ``--json`` prints.
+        Its ``to_dict()`` is what ``--json`` prints. With ``review``, its attribute of that name holds the finds.
     """
     given = dict[str, Any](options)
     checked(given, EvaluateOptions)
@@ -57,6 +71,7 @@ def evaluate(
         cells = loaded(table, first.reading)
         check_outputs(cells.paths, outputs)
         observer().prepared(training := prepare(cells, first))
+        simulated = None if review is None else _simulated(training, first, review)
         comparison = compare(training, contenders, design)
         if "report" in outputs:
             from oddrow.report.findings import Findings
@@ -67,10 +82,17 @@ def evaluate(
             write_report(findings, outputs["report"], observer().command, comparison)
             observer().wrote("the report", outputs["report"])
     if "plots" in outputs:
+        from oddrow.report.plots.finds import finds
         from oddrow.report.scan_plots import comparison_plots
 
-        write_plots(comparison_plots(comparison), outputs)
-    return comparison
+        write_plots(comparison_plots(comparison) | ({"review": finds(simulated)} if simulated else {}), outputs)
+    return ReviewedComparison(**vars(comparison), review=simulated) if simulated else comparison
+
+
+def _simulated(training: Training, options: FitOptions, n_verdicts: int) -> SimulatedReview:
+    assert training.known is not None
+    candidates = Candidates.of(fit_detector(training, options).detector, training.table)
+    return simulate_review(candidates, training.known, n_verdicts)
 
 
 def _contenders(names: list[str], given: dict[str, Any]) -> list[FitOptions]:

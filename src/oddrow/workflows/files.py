@@ -8,15 +8,17 @@ from typing import Any
 from oddrow.errors import OddrowError
 from oddrow.tables.write.atomic import check_output, replacing
 from oddrow.tables.write.output import TABLE_ENDINGS, check_table_output
+from oddrow.tables.write.review_workbook import check_review_output
 from oddrow.workflows.observer import observer
 
 STANDARD_STREAM = "-"
+_FILES = ("out", "workbook", "report", "save", "onnx")
 
 
 def check_outputs(inputs: Iterable[Any], outputs: Mapping[str, Any]) -> None:
     """Refuse an output that is an input or another output, or has no folder to go in. Inputs need not be paths."""
     read = [Path(one) for one in inputs if isinstance(one, str | Path)]
-    files = {name: Path(outputs[name]) for name in ("out", "report", "save", "onnx") if outputs.get(name) is not None}
+    files = {name: Path(outputs[name]) for name in _FILES if outputs.get(name) is not None}
     if "out" in files:
         check_table_output(outputs["out"])
         files = {name: path for name, path in files.items() if (name, str(path)) != ("out", STANDARD_STREAM)}
@@ -27,7 +29,9 @@ def check_outputs(inputs: Iterable[Any], outputs: Mapping[str, Any]) -> None:
         if str(path) == STANDARD_STREAM:
             raise OddrowError("only --out can write to standard output; give a file name in place of -")
         check_output(path, read)
-        if name != "out" and path.name.lower().endswith(TABLE_ENDINGS):
+        if name == "workbook":
+            check_review_output(path)
+        elif name != "out" and path.name.lower().endswith(TABLE_ENDINGS):
             raise OddrowError(f"{path} is named like a table, which --{name} does not write; for the rows, use --out")
     if (folder := outputs.get("plots")) is not None and Path(folder).is_file():
         raise OddrowError(f"--plots takes a folder, and {folder} is a file; name another")

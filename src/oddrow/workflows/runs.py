@@ -15,6 +15,7 @@ from oddrow.detector.result import Scan
 from oddrow.detector.storage.model_file import save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
+from oddrow.feedback.worklist import Worklist
 from oddrow.pipeline.datasets import for_fitting, for_scoring, opened
 from oddrow.pipeline.scanning import Scans, scan_dataset
 from oddrow.pipeline.summary import Summary
@@ -105,7 +106,7 @@ def run(
     show : int, optional
         How many of the highest rows the result holds: by default 10, or ``top`` up to 100.
     **options
-        Those of `Detector`, and the files to write: ``out``, ``report``, ``plots`` and ``save``.
+        Those of `Detector`, and the files to write: ``out``, ``workbook``, ``report``, ``plots`` and ``save``.
 
     Examples
     --------
@@ -206,16 +207,22 @@ def _delivered(scans: Scans, source: Source | Table, cut: CutRequest, shown: int
 
         findings = Findings(source.name, outputs.get("projection", "pca"), cut.tpr, shown)
     summary = findings or Summary(shown, cut.tpr)
+    worklist = Worklist() if "workbook" in outputs else None
 
     def gathered() -> Iterator[Scan]:
         for scan in scans:
             summary.add(scan)
+            if worklist:
+                worklist.add(scan)
             yield scan
 
     if "out" in outputs:
         write_batches(outputs["out"], ((scan.table, scan.added_columns()) for scan in gathered()), source.paths)
     else:
         collections.deque(gathered(), maxlen=0)
+    if worklist:
+        worklist.write(outputs["workbook"], summary, observer().command, source.paths)
+        observer().wrote("the flagged rows, to review,", outputs["workbook"])
     if "save" in outputs:
         save_model(scans.detector, outputs["save"], source.paths)
     if findings and "report" in outputs:

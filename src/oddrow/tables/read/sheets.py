@@ -29,7 +29,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions, paths: tuple[Path
     import python_calamine as calamine
 
     with reading(name, "a workbook", calamine.CalamineError, zipfile.BadZipFile, zlib.error):
-        _check_size(path, name)
+        check_workbook_size(path, name)
         book = calamine.load_workbook(io.BytesIO(content := path.read_bytes()))
         tells_merges = b"opendocument.spreadsheet" not in content[:100]
         sheet = _choose_sheet(book, name, options.sheet, tells_merges)
@@ -64,7 +64,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions, paths: tuple[Path
     return LoadedSource(Part(frame, locate=block.locator()), origin)
 
 
-def _check_size(path: Path, name: str) -> None:
+def check_workbook_size(path: Path, name: str) -> None:
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:

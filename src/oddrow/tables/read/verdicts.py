@@ -1,8 +1,11 @@
 """Reads an analyst's verdicts back from a review workbook, or from any table with a column of them."""
 
+import io
 import os
 import zipfile
+import zlib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +14,7 @@ import polars as pl
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.words import BLANKS, TRUTH, category_key, name_key
 from oddrow.tables.read.opening import read_table
+from oddrow.tables.read.sheets import check_workbook_size
 from oddrow.tables.read.source import reading
 from oddrow.tables.table import ReadOptions, Table
 from oddrow.text.escaping import printable, quoted
@@ -24,6 +28,7 @@ _MEANINGS = (
     | dict.fromkeys(("fine", "cleared", "normal", "n", "0"), FINE)
     | dict.fromkeys(("unsure", *BLANKS), UNDECIDED)
 )
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods")
 _TITLE_ROWS = 50  # as many as someone might type above the header
 
 
@@ -33,27 +38,29 @@ class Reviewed(NamedTuple):
 
 
 class _Header(NamedTuple):
-    """The cell that names the column of verdicts, counted from 0, and every cell below it."""
+    """The cell that names the column of verdicts, counted from 0."""
 
     sheet: str
     row: int
     column: int
-    below: pl.Series
 
 
 def read_reviewed(source: Any, column: str = VERDICT, options: ReadOptions | None = None) -> Reviewed:
     """Every row of a table with its verdict. In a workbook, that is the first sheet with a header ``column``."""
     options = options or ReadOptions()
     if header := _find_header(source, column, options.sheet):
-        # A sheet's dates and numbers have types, so how the scanned file spelled them no longer matters.
         options = replace(options, sheet=header.sheet, header_line=header.row + 1, no_header=False, keep_all_rows=True)
     table = read_table(source, options)
     cells = table.column(table.find(column))
     verdicts, unknown = parse_verdicts(cells)
     if unknown is None:
         return Reviewed(table, verdicts)
-    place = _cell_name(table.name, header, cells[unknown]) if header else None
-    raise unknown_verdict(place or table.where(cells.name, unknown), cells[unknown])
+    place = table.where(cells.name, unknown)
+    if header and (lines := table.source_lines()) is not None:
+        from xlsxwriter.utility import xl_col_to_name
+
+        place = f"{table.name}, sheet {quoted(header.sheet)}, cell {xl_col_to_name(header.column)}{lines[unknown]}"
+    raise unknown_verdict(place, cells[unknown])
 
 
 def parse_verdicts(cells: pl.Series) -> tuple[np.ndarray, int | None]:
@@ -70,29 +77,18 @@ def unknown_verdict(place: str, cell: object) -> OddrowError:
 
 
 def _find_header(source: Any, column: str, wanted: str | None) -> _Header | None:
-    if not (isinstance(source, str | os.PathLike) and str(source).lower().endswith((".xlsx", ".xlsm", ".xls", ".ods"))):
+    if not (isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).suffix.lower() in _WORKBOOKS):
         return None
-    import fastexcel
+    if not (path.is_file() and zipfile.is_zipfile(path)):  # the table reader says what is wrong with it
+        return None
+    import python_calamine as calamine
 
-    read_table(source, ReadOptions(sheet=wanted, no_header=True))  # its limits and its errors hold here too
-    with reading(printable(os.fspath(source)), "a workbook", fastexcel.FastExcelError, zipfile.BadZipFile):
-        book = fastexcel.read_excel(os.path.expanduser(source))  # noqa: PTH111
-        for name in book.sheet_names:
-            if wanted is None or name.casefold() == wanted.casefold():
-                sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-                frame = sheet.to_polars()
-                for row, cells in enumerate(frame.head(_TITLE_ROWS).iter_rows()):
-                    for info, cell in zip(sheet.selected_columns, cells, strict=True):
-                        if cell and name_key(cell) == name_key(column):
-                            return _Header(name, row, info.absolute_index, frame[info.name][row + 1 :])
-    return None
-
-
-def _cell_name(file: str, header: _Header, cell: object) -> str | None:
-    """Such as "review.xlsx, sheet 'review', cell B7"."""
-    from xlsxwriter.utility import xl_rowcol_to_cell
-
-    for row, typed in enumerate(header.below, header.row + 1):
-        if typed is not None and category_key(typed) == category_key(cell):
-            return f"{file}, sheet {quoted(header.sheet)}, cell {xl_rowcol_to_cell(row, header.column)}"
+    with reading(name := printable(str(source)), "a workbook", calamine.CalamineError, zipfile.BadZipFile, zlib.error):
+        check_workbook_size(path, name)
+        book = calamine.load_workbook(io.BytesIO(path.read_bytes()))
+        for sheet in (one for one in book.sheet_names if wanted is None or one.casefold() == wanted.casefold()):
+            top = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(False, nrows=_TITLE_ROWS)
+            for row, cells in enumerate(top):
+                if name_key(column) in (keys := list(map(name_key, cells))):
+                    return _Header(sheet, row, keys.index(name_key(column)))
     return None

@@ -1,0 +1,1 @@
+"""Learning from an analyst's verdicts, and measuring what they are worth."""

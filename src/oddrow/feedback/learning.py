@@ -1,0 +1,241 @@
+"""From a detector and verdicts on a table's rows to a taught detector."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from oddrow.columns.keys import KeyColumn
+from oddrow.columns.layout import Layout
+from oddrow.columns.population import Population, row_hashes
+from oddrow.columns.profile import Profile
+from oddrow.detector.calibration import calibrate
+from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.threshold import Cut, CutRequest
+from oddrow.detector.unreadable import Readable
+from oddrow.errors import OddrowError
+from oddrow.feedback.teach import PARTY_VALUES, teach
+from oddrow.methods.model import Model
+from oddrow.methods.taught.background import CodedBackground, RawBackground, background_rows
+from oddrow.methods.taught.model import Lessons, TaughtModel
+from oddrow.methods.taught.signals import EMPTY_IDENTITY, Signals, findings
+from oddrow.runtime.progress import listener
+from oddrow.tables.table import Table
+
+_RULE = "rows that stand out and repeat no cleared row, or that are like confirmed rows"
+_FEWEST_ORDINARY_ROWS = 200
+_FEWEST_FOR_A_SHARE = 10  # rows of the background above a threshold; with fewer, their share is mostly chance
+_STANDS_OUT = 0.98  # a cut that takes more rows than this leaves says how many to review, not which are odd
+_DROPPED_BITS = 20  # of a float's 52; a spreadsheet keeps only 15 digits, and times only to the millisecond
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """A table's rows, read once, so that verdicts on any of them can be learned and all of them ranked again.
+
+    Examples
+    --------
+    After each click, a page would do this with all the verdicts so far::
+
+        taught = candidates.learn(rows, verdicts)
+        scores = candidates.scores(taught)
+    """
+
+    detector: FittedDetector  # the one that verdicts are added to
+    layout: Layout  # the detector's, with every key that the table has
+    values: np.ndarray
+    lacks_history: bool = False  # the rows were picked out of their table, so their history is not known
+
+    @classmethod
+    def of(cls, detector: FittedDetector, table: Table, history: Table | None = None) -> "Candidates":
+        """``history`` holds earlier rows of the same entities. A review workbook brings each row's own along."""
+        layout = _with_every_key(detector, table)
+        values = layout.values(table, history)
+        if layout.history and all(name in table.columns for name in layout.history.plan.names):
+            carried = table.frame[list(layout.history.plan.names)].cast(pl.Float64, strict=False).to_numpy()
+            values = np.hstack([values[:, : len(layout.schema.columns)], carried, values[:, layout.first_key :]])
+        return cls(detector, layout, values)
+
+    def learn(self, rows: np.ndarray, verdicts: np.ndarray) -> FittedDetector:
+        """The detector, taught that these rows are confirmed (1) or fine (0). It is itself if there are none."""
+        if not len(rows):
+            return self.detector
+        model, background = self.detector.model, self._background
+        lessons = self._lessons(np.asarray(rows), np.asarray(verdicts))
+        if isinstance(model, TaughtModel):
+            lessons = _merged(model.lessons, lessons)
+        layout, signals = self._needed(lessons)
+        # Where the reviewed rows lack a key, later ones are scored without it, and so must the ordinary ones be.
+        ordinary, is_read = background.rows, [True] * layout.first_key + [key.is_needed for key in layout.keys]
+        if not all(is_kept := [is_read[column] for column in signals.identity_columns]):
+            ordinary = replace(ordinary, identities=np.where(np.c_[is_kept], ordinary.identities, EMPTY_IDENTITY))
+        taught = teach(
+            self._untaught, self._flagged_from, CodedBackground(signals, ordinary), lessons, self.detector.seed
+        )
+        taught = replace(taught, n_added=len(layout.kinds) - self._untaught.n_columns)
+        scores = taught.score_kept(ordinary)
+        return replace(
+            self.detector,
+            layout=layout,
+            profile=_resized(self.detector.profile, len(layout.kinds)),
+            model=taught,
+            calibration=calibrate(scores),
+            cut=self._cut(scores, taught.blend.flag_level),
+            background=background,
+        )
+
+    def scores(self, detector: FittedDetector) -> np.ndarray:
+        """Every row's score under what ``learn`` gave. Nothing is read or scored again that verdicts do not change."""
+        model = detector.model
+        values, found = self._readable.values, self._found
+        scores = model.rescore(values, found) if isinstance(model, TaughtModel) else found[:, 0].copy()
+        return self._readable.flagged(scores, detector.cut.threshold)
+
+    def values_for(self, detector: FittedDetector) -> np.ndarray:
+        """The values as a scan by that detector holds them, for explaining its scores."""
+        return self.values[:, : len(detector.layout.kinds)]
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """What makes two rows the same one, in any file and after a spreadsheet has saved them."""
+        return self._fingerprints(self.values)
+
+    @cached_property
+    def _readable(self) -> Readable:
+        return Readable.of(self.values)
+
+    @cached_property
+    def _found(self) -> np.ndarray:
+        return findings(self._untaught, self._readable.values)
+
+    @property
+    def _untaught(self) -> Model:
+        model = self.detector.model
+        return model.untaught if isinstance(model, TaughtModel) else model
+
+    @cached_property
+    def _background(self) -> CodedBackground:
+        if self.detector.background is not None:
+            return self.detector.background.for_saving()
+        if len(self.values) < _FEWEST_ORDINARY_ROWS:
+            raise OddrowError(
+                "this model is from oddrow 0.1.0, which kept no ordinary rows to learn against; fit it again, or "
+                "give the whole table with a column of verdicts that is empty where there is none"
+            )
+        sample = Population(self.values, self.detector.seed).sample(background_rows(self.values.shape[1]))
+        return RawBackground(self.detector.layout, self._untaught, sample).for_saving()
+
+    @cached_property
+    def _signals(self) -> Signals:
+        """The background's, with a hash behind each category that has one."""
+        signals, first = self._background.signals, self._untaught.n_columns
+        added = self.layout.keys[first - self.layout.first_key :]
+        hashed = {self.layout.schema.index(key.name): column for column, key in enumerate(added, first)}
+        return replace(signals, hash_columns=tuple(hashed.get(column, column) for column in signals.identity_columns))
+
+    def _fingerprints(self, values: np.ndarray) -> np.ndarray:
+        is_own = np.array([kind == "key" for kind in self.layout.kinds])
+        n_cells = len(self.layout.schema.columns)
+        bits = values[:, :n_cells].astype(np.float64).view(np.int64)
+        rounded = np.where(
+            np.isfinite(values[:, :n_cells]), (bits + 2 ** (_DROPPED_BITS - 1)) & -(2**_DROPPED_BITS), bits
+        )
+        return row_hashes(np.hstack([rounded.view(np.float64), values[:, is_own]]), self.detector.seed)
+
+    def _lessons(self, rows: np.ndarray, verdicts: np.ndarray) -> Lessons:
+        values, fingerprints = self._readable.values[rows], self._fingerprints(self.values[rows])
+        coded = self._signals.coded(values, findings(self._untaught, values))
+        if self.lacks_history:  # an ordinary row's stands in, so that the trees find nothing in it
+            columns, ordinary = self._signals.of_values.columns, self._background.rows
+            derived = np.flatnonzero(columns >= len(self.layout.schema.columns))
+            coded.codes[derived] = ordinary.codes[derived][:, fingerprints % len(ordinary)]
+        # Equal rows may differ in their history. The oddest stands for them, wherever it came.
+        order = np.lexsort((*coded.codes, -coded.scores, fingerprints))
+        distinct, firsts, counts = np.unique(fingerprints[order], return_index=True, return_counts=True)
+        shares = np.add.reduceat(verdicts[order].astype(np.float64), firsts) / counts
+        return Lessons(distinct, coded[order[firsts]], shares.astype(np.float32))
+
+    def _needed(self, lessons: Lessons) -> tuple[Layout, Signals]:
+        """The layout and the signals without the keys that the lessons have no use for."""
+        layout, signals, n_own = self.layout, self._signals, self._untaught.n_columns
+        needed = {
+            at for at, key in enumerate(self.detector.layout.keys, layout.first_key) if key.is_needed and at < n_own
+        }
+        for column, hashed, seen in zip(
+            signals.identity_columns, signals.hash_columns, lessons.rows.identities, strict=True
+        ):
+            n_known = len(layout.schema.columns[column].counts) if hashed != column else 0
+            needed |= {hashed} if (seen >= n_known).any() else set()
+        hash_columns = zip(signals.identity_columns, signals.hash_columns, strict=True)
+        signals = replace(
+            signals, hash_columns=tuple(hashed if hashed in needed else own for own, hashed in hash_columns)
+        )
+        layout = layout.needing(needed)
+        return replace(layout, keys=layout.keys[: max([n_own - 1, *needed]) + 1 - layout.first_key]), signals
+
+    @cached_property
+    def _share_asked_for(self) -> float:
+        """Of the training rows, that ``top`` or ``rate`` flagged; 0 for any other cut."""
+        options, n_rows = json.loads(self.detector.options or "{}"), self.detector.n_training_rows
+        return min(1.0, CutRequest(options.get("top"), options.get("rate")).count(n_rows) / n_rows)
+
+    @cached_property
+    def _flagged_from(self) -> float:
+        if isinstance(model := self.detector.model, TaughtModel):
+            return model.blend.flagged_from
+        if self._share_asked_for > 1 - _STANDS_OUT:
+            return float(np.quantile(self._background.rows.scores, _STANDS_OUT))
+        return self.detector.cut.threshold
+
+    def _cut(self, scores: np.ndarray, flag_level: float) -> Cut:
+        """``top`` and ``rate`` keep their share of the rows. Any other threshold was on a scale that is gone."""
+        count = round(self._share_asked_for * len(scores))
+        if count < (1 if len(scores) == self.detector.n_training_rows else _FEWEST_FOR_A_SHARE):
+            return Cut(flag_level, _RULE)
+        request = CutRequest(rate=self._share_asked_for)
+        return request.lasting(request.cut_at(np.partition(scores, -count)[-count]))
+
+
+def learn(detector: FittedDetector, table: Table, verdicts: np.ndarray, history: Table | None = None) -> FittedDetector:
+    """The detector, taught one verdict for each row of a table: 1, 0, or -1 for none."""
+    if not len(rows := np.flatnonzero(verdicts >= 0)):
+        raise OddrowError(f"{table.name} has no verdict yet; mark some rows confirmed or fine")
+    candidates, own = Candidates.of(detector, table, history), detector.layout.history
+    is_excerpt = 2 * len(rows) > table.n_rows and 2 * table.n_rows < detector.n_training_rows
+    if own and history is None and is_excerpt and own.plan.names[0] not in table.columns:
+        listener().note(f"Nothing is learned from each {own.entity}'s earlier rows; --history supplies them.")
+        candidates = replace(candidates, lacks_history=True)
+    return candidates.learn(rows, verdicts[rows])
+
+
+def _with_every_key(detector: FittedDetector, table: Table) -> Layout:
+    """A category gets one too, since its codes cannot tell apart the parties that training never had."""
+    layout, model = detector.layout, detector.model
+    layout = model.untaught_layout(layout) if isinstance(model, TaughtModel) else layout
+    keys = [
+        replace(key, is_needed=True) if key.kind == "key" and table.origin.match(key.name) is not None else key
+        for key in layout.keys
+    ]
+    salt = f"{layout.schema.n_rows} rows"
+    keys += [
+        KeyColumn(column.name, salt)
+        for column in layout.schema.columns
+        if len(column.counts) >= PARTY_VALUES and column.input == column.name
+    ]
+    return replace(layout, keys=tuple(keys)) if keys else layout
+
+
+def _merged(earlier: Lessons, later: Lessons) -> Lessons:
+    fingerprints, firsts = np.unique(np.append(later.fingerprints, earlier.fingerprints), return_index=True)
+    return Lessons(
+        fingerprints, later.rows.joined(earlier.rows)[firsts], np.append(later.verdicts, earlier.verdicts)[firsts]
+    )
+
+
+def _resized(profile: Profile, n_columns: int) -> Profile:
+    """Nothing reads the profile of a key, so an added one repeats the last column's."""
+    columns = np.minimum(np.arange(n_columns), len(profile.empty) - 1)
+    names = "quantiles", "below", "up_to", "empty"
+    return replace(profile, **{name: getattr(profile, name).take(columns, axis=-1) for name in names})
