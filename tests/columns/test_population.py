@@ -17,8 +17,9 @@ class Batches(BatchedPopulation):
         return functools.reduce(merge, map(tally, self.batches))
 
     def distinct_within(self, share):
-        hashes = row_hashes(np.vstack(self.batches), self.seed)
-        return [within_share(np.unique(hashes[hashes % 3 == part], return_counts=True), share) for part in range(3)]
+        hashes = [row_hashes(batch, self.seed) for batch in self.batches]
+        groups = ([np.unique(own[own % 3 == group], return_counts=True) for own in hashes] for group in range(3))
+        return [within_share(parts, share) for parts in groups]
 
 
 def naive_sample(values, size, seed):

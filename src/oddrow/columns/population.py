@@ -51,7 +51,7 @@ class Population:
         """A copy of ``size`` rows, or of all if there are fewer. A smaller sample is the start of a larger one."""
         if len(self._drawn) < (size := min(size, self.n_rows)):
             share = self._share(size)
-            distinct = within_share(_candidates(self._hashes, share), share)
+            distinct = _within(_candidates(self._hashes, share), share)
             self._drawn = _rows_with(self._hashes, distinct[0])[_lowest_places(distinct, share)]
         return self._values[self._drawn[:size]]
 
@@ -125,8 +125,15 @@ def summed(parts: Iterable[Distinct]) -> Distinct:
     return keys[starts], np.add.reduceat(counts[order], starts)
 
 
-def within_share(distinct: Distinct, share: float) -> Distinct:
-    """The distinct hashes with a copy whose place is under ``share``."""
+def within_share(parts: Iterable[Distinct], share: float) -> Distinct:
+    """Of several batches' distinct hashes, those with a copy whose place is under ``share``."""
+    hashes, counts = map(np.concatenate, zip(*parts, strict=True))
+    # Sorting bare hashes is several times quicker than sorting them with their counts, and two copies show a repeat.
+    first_two = _candidates(np.repeat(hashes, np.minimum(counts, 2)), share)
+    return _within(summed([first_two, (hashes[counts > 2], counts[counts > 2] - 2)]), share)
+
+
+def _within(distinct: Distinct, share: float) -> Distinct:
     is_kept = _fraction(distinct[0]) < distinct[1] * share
     return distinct[0][is_kept], distinct[1][is_kept]
 

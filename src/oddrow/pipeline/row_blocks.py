@@ -18,7 +18,6 @@ from oddrow.columns.population import (
     Population,
     Tally,
     row_hashes,
-    summed,
     within_share,
 )
 from oddrow.detector.unreadable import Readable
@@ -148,4 +147,4 @@ class _BlockPopulation(BatchedPopulation):
             edges = hashes.searchsorted(np.arange(1, n_groups, dtype=np.uint64) * np.uint64((2**64 - 1) // n_groups))
             return list(enumerate(zip(np.split(hashes, edges), np.split(counts, edges), strict=True)))
 
-        return self._blocks.regroup(split, lambda parts: within_share(summed(parts), share))
+        return self._blocks.regroup(split, lambda parts: within_share(parts, share))
