@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oddrow.runtime import vector as v
 from oddrow.runtime.jit import matrix_kernel
 from oddrow.runtime.threads import run_chunks
 
@@ -23,10 +24,10 @@ Distinct = tuple[np.ndarray, np.ndarray]  # hashes in ascending order, and how m
 _SAMPLE_BYTES = 96 * 2**20  # leaves a fit room for a few copies within 1 GB
 _FEWEST_ROWS, _MOST_ROWS = 512, 250_000
 _CELL_BYTES = 8
-_BLOCK_ROWS = 256  # hashed a column at a time, so that either memory order stays in the cache
+_LANES, _AHEAD = 16, 64  # rows hashed side by side, and how far ahead their cells are fetched
 _MAGNITUDE, _INFINITY = np.uint64(2**63 - 1), np.uint64(0x7FF << 52)
 _ODD, _OTHER_ODD = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's multipliers
-_HALF = np.uint64(32)
+_ZERO, _HALF = np.uint64(0), np.uint64(32)
 
 
 def rows_that_fit(row_bytes: float) -> int:
@@ -111,10 +112,10 @@ class BatchedPopulation(Population):
 
 def row_hashes(values: np.ndarray, seed: int = 0) -> np.ndarray:
     """A uint64 for each row, which depends on its values and the seed alone."""
-    bits, hashes = values.astype(np.float64, copy=False).view(np.uint64), np.empty(len(values), np.uint64)
-    start = np.uint64((seed + 1) * int(_OTHER_ODD) % 2**64)
-    run_chunks(lambda a, b: _hash_rows(bits[a:b], start, hashes[a:b]), len(bits), item_ns=bits.shape[1] + 1)
-    return hashes
+    bits, n_rows = values.astype(np.float64, copy=False).view(np.uint64), len(values)
+    hashes, mixed = np.empty(n_rows + _LANES, np.uint64), np.uint64((seed + 1) * int(_OTHER_ODD) % 2**64)
+    run_chunks(lambda *ends: _hash_rows(bits, mixed, *ends, hashes), n_rows, item_ns=bits.shape[1] + 1, multiple=_LANES)
+    return hashes[:n_rows]
 
 
 def summed(parts: Iterable[Distinct]) -> Distinct:
@@ -190,18 +191,15 @@ def _merge_fetched(first: _Fetched, second: _Fetched) -> _Fetched:
 
 
 @matrix_kernel
-def _hash_rows(bits: np.ndarray, start: Any, hashes: np.ndarray) -> None:
-    for first in range(0, len(hashes), _BLOCK_ROWS):
-        block = hashes[first : first + _BLOCK_ROWS]
-        for row in range(len(block)):
-            block[row] = start
+def _hash_rows(bits: np.ndarray, seed: Any, start: int, stop: int, hashes: np.ndarray) -> None:
+    for first in range(start, stop, _LANES):
+        rows, mixed = v.minimum(v.count_from(first, _LANES), len(bits) - 1), v.splat(seed, _LANES)
         for column in range(bits.shape[1]):
-            for row in range(len(block)):
-                cell = bits[first + row, column]
-                size = cell & _MAGNITUDE
-                cell = _MAGNITUDE if size > _INFINITY else cell if size else size  # one NaN, and one zero
-                mixed = (block[row] ^ cell) * _ODD
-                block[row] = mixed ^ (mixed >> _HALF)
-        for row in range(len(block)):
-            mixed = block[row] * _OTHER_ODD
-            block[row] = (mixed ^ (mixed >> _HALF)) * _ODD
+            v.prefetch(bits, (first + _AHEAD + column % _LANES, column))
+            cells = v.gather(bits, rows, column)
+            sizes = cells & _MAGNITUDE
+            cells = v.select(sizes > _INFINITY, _MAGNITUDE, v.select(sizes == _ZERO, sizes, cells))  # one NaN, one zero
+            mixed = (mixed ^ cells) * _ODD
+            mixed ^= mixed >> _HALF
+        mixed *= _OTHER_ODD
+        v.store(hashes, first, (mixed ^ (mixed >> _HALF)) * _ODD)

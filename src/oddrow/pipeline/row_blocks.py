@@ -8,7 +8,8 @@ import pickle
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +28,14 @@ from oddrow.tables.scratch import ScratchFile
 _HASHES_AT_ONCE = 2**21  # about 130 MB while they are counted
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Block:
     numbers: np.ndarray  # each row's values, or its score
     known: np.ndarray | None  # its label: 1 for an anomaly, 0 for a normal row, -1 for none
+
+    @functools.cached_property
+    def readable(self) -> Readable:
+        return Readable.of(self.numbers)
 
 
 class Blocks:
@@ -52,7 +58,7 @@ class Blocks:
 
     def population(self, n_rows: int, n_columns: int, seed: int) -> Population:
         """The values as a method sees them, with unreadable cells empty."""
-        return Population(Readable.of(self._block.numbers).values, seed)
+        return Population(self._block.readable.values, seed)
 
 
 class ManyBlocks(Blocks):
@@ -137,13 +143,13 @@ class _BlockPopulation(BatchedPopulation):
         self._blocks = blocks
 
     def fold(self, tally: Callable[[np.ndarray], Tally], merge: Callable[[Tally, Tally], Tally]) -> Tally:
-        return self._blocks.fold(lambda block: tally(Readable.of(block.numbers).values), merge)
+        return self._blocks.fold(lambda block: tally(block.readable.values), merge)
 
     def distinct_within(self, share: float) -> list[Distinct]:
         n_groups, seed = -(-self.n_rows // _HASHES_AT_ONCE), self.seed
 
         def split(block: Block) -> list[tuple[int, Distinct]]:
-            hashes, counts = np.unique(row_hashes(Readable.of(block.numbers).values, seed), return_counts=True)
+            hashes, counts = np.unique(row_hashes(block.readable.values, seed), return_counts=True)
             edges = hashes.searchsorted(np.arange(1, n_groups, dtype=np.uint64) * np.uint64((2**64 - 1) // n_groups))
             return list(enumerate(zip(np.split(hashes, edges), np.split(counts, edges), strict=True)))
 

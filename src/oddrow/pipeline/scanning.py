@@ -7,7 +7,6 @@ from oddrow.columns.labels import LabelColumn
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut, CutRequest
-from oddrow.detector.unreadable import Readable
 from oddrow.methods.model import Model
 from oddrow.pipeline.datasets import Dataset
 from oddrow.pipeline.ranks import find_cut
@@ -35,11 +34,11 @@ class Scans:
         parsed, scored = (iter(blocks) if blocks and blocks.is_kept else None for blocks in (self.parsed, self.scored))
         for batch in data.batches(detector.layout, labels):
             with listening(listener() if data.is_loaded else NotesOnly()):
-                values, known = next(parsed) if parsed else data.parse(batch, detector.layout, labels)
-                readable = Readable.of(values)
+                block = next(parsed) if parsed else data.parse(batch, detector.layout, labels)
+                readable = block.readable
                 scores = next(scored).numbers if scored else detector.model.score(readable.values)
             scores = readable.flagged(scores.copy() if len(readable.rows) else scores, self.cut.threshold)
-            yield Scan(detector, batch, values, scores, self.cut, known, self.is_training)
+            yield Scan(detector, batch, block.numbers, scores, self.cut, block.known, self.is_training)
 
     def whole(self) -> Scan:
         """The one scan of a loaded table."""
@@ -48,7 +47,7 @@ class Scans:
 
 
 def score_blocks(parsed: Blocks, model: Model) -> Blocks:
-    return parsed.map(lambda block: Block(model.score(Readable.of(block.numbers).values), block.known))
+    return parsed.map(lambda block: Block(model.score(block.readable.values), block.known))
 
 
 def scan_dataset(
