@@ -212,8 +212,10 @@ def test_an_ordinary_table_needs_no_locale_data(monkeypatch):
         monkeypatch.setitem(sys.modules, module, None)
     for cached in vars(locales).values():
         getattr(cached, "cache_clear", int)()
-    spellings = ["shop {}", "INV-{}", "TXN{:05}", "${}.50", "{}ABC34", "PO-24-{:04}", "{} years", "{} Jan 2024"]
+    spellings = ["shop {}", "INV-{}", "TXN{:05}", "${}.50", "{}ABC34", "PO-24-{:04}", "{} Jan 2024"]
     assert roles({cell: [cell.format(n) for n in range(1, 30)] for cell in spellings})["{} Jan 2024"] == "time"
+    monkeypatch.delitem(sys.modules, "price_parser")
+    assert role([f"{n} years" for n in range(1, 30)]) == "number"  # a unit may be a currency, but this is no month
 
 
 def test_a_name_settles_what_the_cells_leave_open():
