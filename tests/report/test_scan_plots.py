@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from oddrow.pipeline.training import prepare
 
 from oddrow.detector.options import FitOptions
 from oddrow.pipeline.comparison import Design, compare
+from oddrow.pipeline.training import prepare
 from oddrow.report.comparison_tables import comparison_tables
 from oddrow.report.scan_plots import comparison_curves
 from oddrow.tables.read.opening import read_table
