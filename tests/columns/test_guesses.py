@@ -260,10 +260,11 @@ def test_the_same_roles_from_a_sample_and_every_kind_of_file(tmp_path):
             "Lieferant": RANDOM.choice(RANDOM.integers(10**5, 10**6, 900), n_rows),
             "Datum": RANDOM.choice([int(f"{moment:%Y%m%d}") for moment in MOMENTS], n_rows),
             "Betrag": [*(f"{amount} kg" for amount in RANDOM.choice(AMOUNTS, n_rows - 1)), "offen"],
+            "Rabatt": [*(f"{amount}" for amount in RANDOM.choice(AMOUNTS, n_rows - 1)), "offen"],
         }
     )
     whole = fit_schema(table := read_table(frame))[0]
-    assert [role for _, role, _ in whole.summary()] == ["category", "category", "time", "number"]
+    assert [role for _, role, _ in whole.summary()] == ["category", "category", "time", "number", "number"]
     sample = Table(frame[::40], table.origin, row_numbers=np.arange(0, n_rows, 40), whole=lambda: iter([frame]))
     sampled = fit_schema(sample, census=BatchCensus().add(table))[0]
     assert sampled.summary() == whole.summary()

@@ -15,7 +15,7 @@ from oddrow.columns.guesses.kinds import guess
 from oddrow.columns.results import RESULT_COLUMNS
 from oddrow.columns.schema import Schema, Unused
 from oddrow.errors import OddrowError
-from oddrow.tables.cells.numbers import cast_plain, is_complete, stated_mark
+from oddrow.tables.cells.numbers import cast_plain, stated_mark
 from oddrow.tables.cells.words import name_hint, name_order
 from oddrow.tables.table import HEAD_ROWS, ArrayTable, Table
 from oddrow.text.escaping import quoted
@@ -128,10 +128,11 @@ def _guess_rest(
 
     text = {name: (column.cells, "") for name, column in evidence.items() if _may_be_plain(column.cells)}
     plain = cast_plain(table, text) if text else {}
-    complete = {name: plain[name] for name in simple if name in plain and is_complete(text[name][0], plain[name])}
+    for name, numbers in plain.items():
+        evidence[name].plain = numbers
+    complete = {name: plain[name] for name in simple if name in plain and evidence[name].is_plain}
     guesses |= _fractions(table, list(complete), complete)
     for name in (name for name in evidence if name not in guesses):
-        evidence[name].plain = plain.get(name)
         role, values = guess(evidence[name])
         if evidence[name].merged and isinstance(role, Column):
             role = dataclasses.replace(role, merged=True)

@@ -41,6 +41,18 @@ class Evidence:
         return self.census.counts(self.cells.name, self.merged)
 
     @functools.cached_property
+    def unsampled_words(self) -> pl.DataFrame | None:
+        """For a sample, the census of the cells without a digit, some of which it may have missed."""
+        return None if self.table.is_whole else self.census.words(self.cells.name, self.merged)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is text that holds nothing but plain numbers."""
+        if self.plain is None or self.plain.null_count() != self.cells.null_count():
+            return False
+        return self.unsampled_words is None or self.unsampled_words.is_empty()
+
+    @functools.cached_property
     def sample(self) -> pl.Series:
         """Filled cells of random rows, since even steps through a sorted table never meet a value twice."""
         cells = self.cells.drop_nulls()

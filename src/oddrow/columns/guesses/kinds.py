@@ -16,7 +16,7 @@ from oddrow.columns.guesses.figures import guess_numbers, guess_times
 from oddrow.columns.schema import FEW_UNREADABLE, Unused, are_many
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.locales import is_currency, language_of, month_number, unit_name
-from oddrow.tables.cells.numbers import Amount, amount_form, is_complete
+from oddrow.tables.cells.numbers import Amount, amount_form
 from oddrow.tables.cells.shapes import forms_of, shape_of
 from oddrow.tables.cells.times import DATE_ORDER, moment_form, parse_times
 from oddrow.tables.cells.words import LABEL_HINTS, NO_VALUE, Hint, category_key, fold, speaks_of_time
@@ -42,7 +42,7 @@ def guess(seen: Evidence) -> Guess:
         return guess_times(seen, Column(seen.name, "time", clock="datetime"), parse_times(seen.table, seen.cells))
     if dtype == pl.Boolean or dtype.is_temporal() or seen.role == "boolean":
         return Column(seen.name, seen.role or "boolean"), None
-    if dtype != pl.String or (seen.plain is not None and is_complete(seen.cells, seen.plain)):
+    if dtype != pl.String or seen.is_plain:
         parsed = seen.cells.cast(pl.Float64) if seen.plain is None else seen.plain
         return guess_numbers(seen, Column(seen.name, "number"), parsed)
     return _guess_text(seen)
@@ -155,7 +155,7 @@ def _with_strangers(seen: Evidence, column: Column, parsed: pl.Series) -> Column
     """The column with the words, such as "pending", that stand for empty in it; None if it holds names."""
     left = seen.cells.filter(parsed.is_null()).drop_nulls().rename("cell").value_counts()
     strangers = {cell: count for cell, count in left.iter_rows() if column.unparsed(cell) == np.inf}
-    census = None if seen.table.is_whole else seen.census.words(seen.cells.name, seen.merged)
+    census = seen.unsampled_words
     found = Counter[str]()
     for cell, count in (left if census is None else census).iter_rows():
         if column.unparsed(cell) == np.inf and not re.search(r"(?i)\d|^\s*[+-]?inf(?:inity)?\s*$", cell):
