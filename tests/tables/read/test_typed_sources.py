@@ -99,3 +99,11 @@ def test_pandas_keeps_its_labels_and_every_type_is_taken():
     result = table.native(pl.DataFrame({"reason": ["odd", None] * 5}), with_input=True)
     assert result.iloc[:, :-1].equals(frame) and result["reason"].isna().tolist() == [False, True] * 5
     assert "amount" in fitted(frame)[0].names
+
+
+def test_a_signalling_nan_raises_no_warning(tmp_path):
+    amounts = ROWS["amount"].to_numpy(writable=True)
+    amounts.view(np.uint64)[3] = 0x7FF0_0000_0000_0001
+    pl.DataFrame({"amount": amounts}).write_parquet(tmp_path / "t.parquet")
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(fitted(tmp_path / "t.parquet")[1][:, 0]).tolist() == [row == 3 for row in range(10)]

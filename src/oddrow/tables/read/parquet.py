@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -120,6 +121,9 @@ class ParquetSource(Source):
         return self.n_rows
 
     def frames(self) -> Iterator[pl.DataFrame]:
+        return map(_quieted, self._batches())
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
         batch_rows = max(1, BATCH_BYTES * self.n_rows // max(1, self.memory_estimate()))
         with reading(self.name, "Parquet"):
             # Polars' own batches decode whole row groups, several ahead: over a gigabyte for a wide file from pandas.
@@ -146,7 +150,13 @@ class ParquetSource(Source):
             raise no_rows(self.name)
         check_fits(self.name, self.memory_estimate())
         with reading(self.name, "Parquet"):
-            return Table(pl.concat(self.scans).collect(), self.origin)
+            return Table(_quieted(pl.concat(self.scans).collect()), self.origin)
+
+
+def _quieted(frame: pl.DataFrame) -> pl.DataFrame:
+    """NumPy warns at every step that meets a signalling NaN, so each NaN becomes the ordinary one."""
+    odd = [cells for cells in frame if cells.dtype.is_float() and math.isnan(float(cells.sum()))]
+    return frame.with_columns(cells.fill_nan(math.nan) for cells in odd) if odd else frame
 
 
 def _slices(scan: pl.LazyFrame, rows: range, batch_rows: int) -> Iterator[pl.DataFrame]:

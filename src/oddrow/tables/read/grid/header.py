@@ -89,7 +89,8 @@ class _Top:
         cells = pl.DataFrame([[*row[:width], *[""] * (width - len(row))] for row in self.rows], orient="row")
         self.kinds, self.patterns = kinds_of(cells), patterns_of(cells)
 
-        fill, has_value = (self.kinds != EMPTY).sum(axis=1), is_value(self.kinds).any(axis=1)
+        self.fill = fill = (self.kinds != EMPTY).sum(axis=1)
+        self.has_value = has_value = np.logical_or.reduce(is_value(self.kinds).T)
         # Titles may outnumber the records, so a row weighs as the square of its cells.
         usual = (
             np.repeat(fill[has_value], fill[has_value] ** 2)
@@ -117,7 +118,7 @@ class _Top:
 
     def below_summary(self) -> "_Top":
         """An account's details may look like a table, but the real one is set apart from them, and seldom narrower."""
-        fill, has_value = (self.kinds != EMPTY).sum(axis=1), is_value(self.kinds).any(axis=1)
+        fill, has_value = self.fill, self.has_value
         for row in np.flatnonzero(self.follows_blank[:-1] & ~has_value[:-1] & has_value[1:])[::-1]:
             is_wider, n_above = fill[row] > fill[:row].max() and fill[row + 1] > fill[row] / 3, has_value[:row].sum()
             is_names = self.is_wide[row] and not self.n_fits[row] and self.rows[row] not in self.rows[:row]
