@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oddrow.evaluation.thresholds import threshold_for_tpr as threshold_for_tpr
     from oddrow.export.onnx_graph import to_onnx as to_onnx
     from oddrow.forest.stability import stability_study as stability_study
+    from oddrow.workflows.auditing import audit as audit
     from oddrow.workflows.evaluating import evaluate as evaluate
     from oddrow.workflows.exporting import save_onnx as save_onnx
     from oddrow.workflows.row_account import explain_row as explain_row
@@ -38,6 +39,7 @@ _HOMES = {
     "IsolationForest": "estimators.isolation_forest",
     "LocalOutlierFactor": "estimators.local_outlier_factor",
     "OddrowError": "errors",
+    "audit": "workflows.auditing",
     "dbscan_sweep": "density.sweep",
     "evaluate": "workflows.evaluating",
     "explain_row": "workflows.row_account",

@@ -17,6 +17,7 @@ import typer
 
 import oddrow
 from oddrow.cli import terminal
+from oddrow.cli.audit_command import audit
 from oddrow.cli.demo_command import demo
 from oddrow.cli.evaluate_command import evaluate
 from oddrow.cli.explain_command import explain
@@ -116,5 +117,5 @@ def _oddrow(
     """
 
 
-for _command in demo, scan, score, learn, explain, evaluate, sweep, export:
+for _command in demo, scan, audit, score, learn, explain, evaluate, sweep, export:
     app.command()(_command)

@@ -6,6 +6,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
+from oddrow.cases.hints import looks_like_ledger
 from oddrow.columns.identity import entity_keys
 from oddrow.columns.labels import LOOKS_LIKE_LABEL
 from oddrow.pipeline.training import Training
@@ -40,6 +41,9 @@ def _suggestions(training: Training) -> Iterator[str]:
     if entities and times and not training.layout.history:
         fullest = min(entities, key=lambda name: entity_keys(table, name).null_count()) if entities[1:] else entities[0]
         yield f"To use each row's history too, add: {shlex.join(['--entity', fullest, '--time', times[0]])}"
+    if looks_like_ledger(schema):
+        file = shlex.quote(table.name) if len(table.paths) == 1 else "FILE"
+        yield f"This looks like a ledger. For duplicates, splits and odd vendors, run: oddrow audit {file}"
 
 
 def _listed(title: str, names: list[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""The kinds of case. Each module has a ``find`` that follows ``cases.case.Check``."""

@@ -1,0 +1,163 @@
+"""One purchase entered as several amounts just under an approval limit, close in time.
+
+A run is weighed against its own party: how often its other amounts lie that near the limit, and how many payments it
+usually gets in so few days.
+"""
+
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from oddrow.cases.case import CannotCheckError, Case, figure, listed, money, period
+from oddrow.cases.chance import beyond_chance, poisson_tail
+from oddrow.cases.ledger import Ledger
+from oddrow.cases.limits import round_figures
+
+_NEARNESS = (0.7, 0.85, 0.95)  # a part is at least this share of the limit; narrow bands see through a busy vendor
+_GAPS = (1, 5)  # days from one part to the next
+_LONGEST_DAYS = 14  # a longer run is a spell of ordinary business
+_MOST_PARTS = 5  # more parts are no more evidence: a long run is likelier a batch of like invoices
+_FEWEST_PAYEES = 4  # with clear runs under one round figure, for it to count as a limit
+_PLACEBO = 1.19  # takes a round figure to an unround one whose bands lie above it
+_DOUBT = 30  # about one round figure in so many is a limit
+_HABIT = 4  # runs, which with half of its amounts near the limit show a payee that always bills in parts
+_PRIOR_PAYMENTS = 3  # a party's own habits count as much as the general ones once it has this many other payments
+_PRIOR_COMPANIONS = 0.3  # other payments on the same day, for a party of which nothing is known
+_LOG_WIDTH = 2.5  # of one party's amounts: that of a lognormal whose sigma is 1
+
+
+def find(ledger: Ledger) -> list[Case]:
+    if not (ledger.fields.time and ledger.fields.parties):
+        raise CannotCheckError(f"there is no {'party' if ledger.fields.time else 'date'}")
+    cases = [_case(ledger, run, 1) for run in _under(ledger, list(ledger.limits), True)]
+    tried = [] if ledger.limits_given else [one for one in round_figures(ledger, 0.9) if one not in ledger.limits]
+    guessed = _under(ledger, tried, False)
+    likely = _likely_limits(ledger, guessed)
+    cases += [_case(ledger, run, 1) for run in _under(ledger, likely, True)]
+    # With nothing to show that a figure is a limit, equal amounts under it are better told as a duplicate.
+    guessed = [run for run in guessed if run["limit"] not in likely and (run["n_amounts"] > 1 or run["has_documents"])]
+    return cases + [_case(ledger, run, _DOUBT) for run in guessed]
+
+
+def _likely_limits(ledger: Ledger, runs: list[dict[str, Any]]) -> list[int]:
+    """The round figures under which clear runs pile up: many more than under an unround figure a little above."""
+
+    def payees(runs: list[dict[str, Any]]) -> Counter[int]:
+        return Counter(limit for limit, _ in {(run["limit"], run["party0"]) for run in runs})
+
+    found = payees(runs)
+    beside = {limit: round(limit * _PLACEBO) for limit, count in found.items() if count >= _FEWEST_PAYEES}
+    usual = payees(_under(ledger, list(beside.values()), False))
+    return sorted(limit for limit, other in beside.items() if found[limit] >= _FEWEST_PAYEES + 2 * usual[other])
+
+
+def _under(ledger: Ledger, limits: list[int], is_known: bool) -> list[dict[str, Any]]:
+    if not limits:
+        return []
+    columns = [f"party{place}" for place in range(len(ledger.parties))]
+    purchases = ledger.purchases.drop_nulls("day")
+    cents = pl.col("cents")
+    near = pl.concat(
+        purchases.lazy()
+        .filter(cents <= limit if is_known else cents < limit, cents >= nearness * limit, ~pl.col("price"))
+        .select("id", limit=pl.lit(limit, pl.Int64), nearness=pl.lit(nearness, pl.Float64))
+        for limit in limits
+        for nearness in (_NEARNESS if is_known else _NEARNESS[1:])
+    ).collect()
+    # The parts go to one payee: from one buyer, or from several so that no card shows them all.
+    groupings = [columns[:1], *([columns[0], other] for other in columns[1:])]
+    runs = pl.concat([_runs(purchases, near, keys) for keys in groupings], how="diagonal")
+    widest = runs.filter(
+        pl.col("nearness") == pl.col("nearness").min(), *(pl.col(one).is_null() for one in columns[1:])
+    )
+    habits = (
+        widest.filter(pl.col("n_near") >= pl.col("n_party") / 2)
+        .group_by("limit", "party0")
+        .agg(pl.col("first").n_unique())
+    )
+    runs = runs.join(habits.filter(pl.col("first") >= _HABIT), on=["limit", "party0"], how="anti")
+    # Where the limit is only a round figure, the whole ledger was searched; otherwise just the amounts below it.
+    searched = purchases.join(near, on="id", how="semi")["cents"].sum() if is_known else ledger.total * len(_GAPS)
+    # Of the runs that share a first or a last part, the least likely stands for all.
+    runs = runs.sort("chance", "total", "limit", *columns[1:], nulls_last=False)
+    runs = runs.filter(pl.col("ids").list.first().is_first_distinct(), pl.col("ids").list.last().is_first_distinct())
+    return beyond_chance(runs, pl.col("total") / max(1, searched)).to_dicts()
+
+
+def _runs(purchases: pl.DataFrame, near: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Each run of two or more parts of one party, with the chance that a first part is followed by the others."""
+    rows = purchases.drop_nulls(keys).with_columns(party=pl.struct(keys).hash())
+    parts = near.join(rows.select("id", "party", "day", "cents", "document", *keys), on="id")
+    band = ["limit", "nearness", "party"]
+    parts = parts.with_columns(n_near=pl.len().over(band).cast(pl.Int64)).filter(pl.col("n_near") > 1)
+    days = rows.join(parts, on="party", how="semi").group_by("party", "day").agg(n_day=pl.len().cast(pl.Int64))
+    days = days.sort("party", "day").with_columns(
+        upto=pl.col("n_day").cum_sum(),
+        n_party=pl.col("n_day").sum().over("party"),
+        n_together=(pl.col("n_day") * (pl.col("n_day") - 1)).sum().over("party"),
+        active=(pl.col("day").max() - pl.col("day").min()).over("party") + 30,
+    )
+    parts = parts.join(days, on=["party", "day"]).sort(*band, "day", "id")
+    parts = parts.with_columns(n_parts_that_day=pl.len().over(*band, "day").cast(pl.Int64))
+    is_other = pl.struct(band).rle_id().diff().fill_null(1) != 0
+    runs = pl.concat(
+        parts.with_columns(run=(is_other | (pl.col("day").diff() > gap)).cum_sum())
+        .filter(pl.len().over("run") > 1)
+        .group_by("run")
+        .agg(
+            pl.col("limit", "nearness", "n_near", "n_party", "n_together", "active", *keys).first(),
+            ids="id",
+            amounts="cents",
+            count=pl.len().cast(pl.Int64),
+            total=pl.col("cents").sum(),
+            least=pl.col("cents").min(),
+            n_amounts=pl.col("cents").n_unique(),
+            n_documents=pl.col("document").n_unique(),
+            has_documents=pl.col("document").is_not_null().all(),
+            first=pl.col("day").min(),
+            last=pl.col("day").max(),
+            n_window=pl.col("upto").max() - (pl.col("upto") - pl.col("n_day")).min(),
+            own_together=(2 * pl.col("n_day") - pl.col("n_parts_that_day") - 1).sum(),
+        )
+        for gap in _GAPS
+    )
+    count, span = pl.col("count"), pl.col("last") - pl.col("first")
+    others = pl.col("n_party") - count
+    prior = -pl.col("nearness").log() / _LOG_WIDTH
+    share = (pl.col("n_near") - count + _PRIOR_PAYMENTS * prior) / (others + _PRIOR_PAYMENTS)
+    together = pl.col("n_together") - pl.col("own_together") + _PRIOR_PAYMENTS * _PRIOR_COMPANIONS
+    companions = together / (others + _PRIOR_PAYMENTS) + (others + 1) / pl.col("active") * span
+    mean = share * pl.max_horizontal(companions, pl.col("n_window") - count)
+    # Equal amounts are one choice, not several, and under one number or days apart they are a duplicate.
+    choices = pl.min_horizontal(count, pl.col("n_amounts") + 2, _MOST_PARTS)
+    is_copy = pl.when("has_documents").then(pl.col("n_documents") == 1).otherwise((count == 2) & (span > 0))
+    runs = runs.filter(~((pl.col("n_amounts") == 1) & is_copy), span <= _LONGEST_DAYS)
+    return runs.with_columns(chance=poisson_tail(choices - 1, mean))
+
+
+def _case(ledger: Ledger, run: dict[str, Any], doubt: int) -> Case:
+    count, limit = run["count"], figure(run["limit"])
+    amounts = (
+        f"{money(run['least'])} each"
+        if run["n_amounts"] == 1
+        else listed(map(money, run["amounts"]))
+        if count <= 4
+        else f"{money(run['least'])} to {money(max(run['amounts']))}"
+    )
+    buyers = [(place, run.get(f"party{place}")) for place in range(1, len(ledger.parties))]
+    by = "".join(
+        f" with {ledger.fields.parties[place]} {ledger.name(place, code)}" for place, code in buyers if code is not None
+    )
+    what = f"the limit of {limit}" if run["limit"] in ledger.limits else f"{limit}, which may be a limit,"
+    reason = (
+        f"{count} {ledger.noun}s of {amounts} {period(run['first'], run['last'])}{by} each stay within {what} "
+        f"but total {money(run['total'])}"
+    )
+    if others := run["n_party"] - count:
+        reason += f"; of its {others:,} others, {run['n_near'] - count or 'none'} came as near"
+    rate = min(1, max(run["chance"], 1 / ledger.payments.height) * doubt)
+    subject = f"{run['limit']} {run['first']}"
+    return Case(
+        ledger.rows(run["ids"]), run["total"] / 100, rate, reason, subject, (0, run["party0"]), run["limit"] / 100
+    )
