@@ -12,9 +12,9 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import transposed
-from oddrow.tables.cells.words import name_key
 from oddrow.tables.limits import check_width
 from oddrow.text.escaping import quoted
+from oddrow.text.folding import name_key
 
 HEAD_ROWS = 1000
 Rows = Sequence[int] | np.ndarray
