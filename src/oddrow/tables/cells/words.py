@@ -1,9 +1,9 @@
 """What headers and cells mean whatever their letter case and spacing, and what a column's name says about it."""
 
-import functools
 import re
-import unicodedata
 from typing import Literal
+
+from oddrow.text.folding import fold, name_key
 
 # Empty in every column. The wider set is empty among numbers and times, but may be a real category.
 BLANKS = frozenset({"", "n/a", "#n/a", "nan", "null", "<na>", "\\n"})
@@ -11,7 +11,6 @@ NO_VALUE = BLANKS | {"na", "n.a", "none", "nil", "nat", "missing", "-", "--", "?
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 TRUTH = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---", "\0\u200b\ufeff")
 _NUMBER = re.compile(r"(-?)0*([0-9]+?)(?:[.,]0{1,2}|(\.[0-9]?[1-9])0?)?")
 # Digits with at most a few short words among them: 12.5, Rs 3, 31 März 2024 10:00. Not V1, 2nd_try or A-1023.
 _VALUE = re.compile(
@@ -53,24 +52,6 @@ _FIGURE = re.compile(rf". (?:per|since) |(?:^| )distinct |(?:{_QUANTITY.pattern}
 
 Hint = Literal["personal", "owner", "account", "key", "code", "party", "numbered", "time", "quantity", ""]
 LABEL_HINTS = ("personal", "owner", "key", "code")  # whole numbers under such names are no measurements
-
-
-def fold(text: str) -> str:
-    """``text`` without the differences that people do not mean: case, spacing, Unicode form, a closing full stop."""
-    if not text.isascii() or "\0" in text:
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    text = " ".join(text.casefold().split())
-    return text[:-1] if len(text) > 1 and text[-1] == "." else text
-
-
-def name_key(name: object) -> str:
-    """What column names are matched by."""
-    return _name_key(str(name))
-
-
-@functools.lru_cache(maxsize=2**15)  # each of a wide table's names is looked up many times
-def _name_key(name: str) -> str:
-    return fold(name.replace("_", " "))
 
 
 def name_order(name: str) -> list[str | int]:
