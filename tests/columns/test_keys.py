@@ -7,7 +7,7 @@ import pytest
 
 from oddrow import OddrowError
 from oddrow.columns.layout import Layout, add_keys
-from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, mask_and_shape, shape_of_mask, shapes
+from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, Detail, mask_and_shape, shape_of_mask, shapes
 from oddrow.columns.roles import fit_schema
 from oddrow.tables.read.frames import records_table
 
@@ -25,9 +25,9 @@ def naive_mask(cell, level):
 
 @pytest.mark.parametrize("level", [EXACT, OUTLINE, LENGTH, CONTENTS])
 def test_shapes_follow_the_masks_that_regular_expressions_give(level):
-    masks, found = zip(*(mask_and_shape(cell, level) for cell in CELLS), strict=True)
+    masks, found = zip(*(mask_and_shape(cell, Detail(level)) for cell in CELLS), strict=True)
     assert list(masks) == [naive_mask(cell, level) for cell in CELLS]
-    np.testing.assert_array_equal(shapes(pl.Series([*CELLS, None]), level), [*found, np.nan])
+    np.testing.assert_array_equal(shapes(pl.Series([*CELLS, None]), Detail(level)), [*found, np.nan])
     assert shape_of_mask(masks[0]) == found[0]
 
 
@@ -43,8 +43,8 @@ def widened(**columns):
 @pytest.mark.parametrize(
     ("cells", "masks"),
     [
-        ([f"SO-{n:05}" for n in range(300)], ("AA-99999",)),
-        ([f"T{n}" for n in range(300)], ("A9",)),
+        ([f"SO-{n:05}" for n in range(300)], ("so-99999",)),
+        ([f"T{n}" for n in range(300)], ("t9",)),
         ([f"{n * 2654435761 % 2**32:08x}" for n in range(300)], ("AAAAAAAA",)),
         ([" ".join("abcdefghij"[int(d)] * (int(d) + 1) for d in str(n)) for n in range(300)], ("A",)),
     ],

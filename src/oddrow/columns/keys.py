@@ -14,7 +14,17 @@ import polars as pl
 
 from oddrow.columns.census import Census
 from oddrow.columns.identity import cell_hash, cell_hashes, cell_keys
-from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, as_text, mask_and_shape, shape_of_mask, shapes
+from oddrow.columns.masks import (
+    CONTENTS,
+    EXACT,
+    LENGTH,
+    OUTLINE,
+    Detail,
+    as_text,
+    mask_and_shape,
+    shape_of_mask,
+    shapes,
+)
 from oddrow.columns.schema import Schema
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.words import BLANKS, category_key
@@ -40,6 +50,7 @@ class KeyColumn:
     salt: str = ""
     level: int = -1
     padded_to: int = 0
+    n_kept: int = 0
     masks: tuple[str, ...] = ()  # the usual ones
     by_code: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for a category, the shape of each of its values
     is_needed: bool = True  # once no rule is found for it, it is left empty and the table need not have it
@@ -52,6 +63,10 @@ class KeyColumn:
     def usual_masks(self) -> dict[float, str]:
         """By their shapes."""
         return {shape_of_mask(mask): mask for mask in self.masks}
+
+    @functools.cached_property
+    def detail(self) -> Detail:
+        return Detail(self.level, self.padded_to, self.n_kept)
 
     def unneeded(self) -> "KeyColumn":
         return KeyColumn(self.name, self.salt, self.level, is_needed=False)
@@ -73,7 +88,7 @@ class KeyColumn:
         """The same for one cell."""
         if self.kind == "key":
             return cell_hash(cell, self.salt)
-        shape = math.nan if cell is None else mask_and_shape(cell, self.level, self.padded_to)[1]
+        shape = math.nan if cell is None else mask_and_shape(cell, self.detail)[1]
         return shape if shape in self.usual_masks or category_key(cell) not in BLANKS else math.nan
 
     def check(self) -> None:
@@ -85,7 +100,7 @@ class KeyColumn:
             raise OddrowError("the description of a key column is damaged")
 
     def _shapes(self, cells: pl.Series) -> np.ndarray:
-        found = shapes(cells, self.level, self.padded_to)
+        found = shapes(cells, self.detail)
         if len(odd := np.flatnonzero(~np.isin(found, list(self.usual_masks)) & (found == found))):
             found[odd[cell_keys(cells[odd]).is_null().to_numpy()]] = np.nan  # such as "n/a"
         return found
@@ -101,7 +116,7 @@ def plan_keys(table: Table, schema: Schema, census: Census | None = None) -> tup
         if _is_short(names) and (
             shape := _plan_shape(column.name, names.gather_every(-(-len(names) // _SAMPLE_CELLS)))
         ):
-            by_code = shapes(names, shape.level, shape.padded_to)
+            by_code = shapes(names, shape.detail)
             if shape.level != CONTENTS or len(np.unique(by_code)) > 1:  # a new word stands out without it
                 planned.append(replace(shape, by_code=by_code))
     return tuple(planned)
@@ -150,9 +165,13 @@ def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
         return None
     padded = distinct.filter(distinct.str.contains(r"^0[0-9]+$")).str.len_bytes()
     padded_to = int(padded.mode().sort()[0]) if len(padded) else 0
+    starts = distinct.str.extract(r"^\s*([A-Za-z]{1,8})[^A-Za-z]").str.to_lowercase().drop_nulls()
+    start = starts.mode().sort().first() or ""
+    n_kept = len(str(start)) if (starts == start).sum() >= _REGULAR_SHARE * len(distinct) else 0
     is_code = 2 * distinct.str.contains("[0-9]").sum() > len(distinct) or distinct.str.len_chars().n_unique() <= 2
     for level in (EXACT, OUTLINE, LENGTH, CONTENTS) if is_code else (CONTENTS,):
-        found = shapes(distinct, level, padded_to)
+        detail = Detail(level, padded_to, n_kept * (level != CONTENTS))
+        found = shapes(distinct, detail)
         rows = np.flatnonzero(found == found)
         common = sorted(Counter(found[rows].tolist()).items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_MASKS]
         if len(rows) < _FEWEST_DISTINCT or sum(count for _, count in common) < _REGULAR_SHARE * len(rows):
@@ -160,9 +179,9 @@ def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
         examples = [
             distinct[int(np.argmax(found == shape))] for shape, count in common if count >= _USUAL_SHARE * len(rows)
         ]
-        outlines = {mask_and_shape(cell, OUTLINE)[1] for cell in examples}
+        outlines = {mask_and_shape(cell, Detail(OUTLINE))[1] for cell in examples}
         if level in (EXACT, LENGTH) and len(outlines) < len(examples):  # the length varies, so no length is wrong
             continue
-        masks = tuple(mask_and_shape(cell, level, padded_to)[0] for cell in examples)
-        return KeyColumn(name, "", level, padded_to, masks)
+        masks = tuple(mask_and_shape(cell, detail)[0] for cell in examples)
+        return KeyColumn(name, "", *detail, masks)
     return None

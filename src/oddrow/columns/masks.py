@@ -7,9 +7,11 @@ A *mask* spells a shape out, at one of four levels of detail. A cell's *shape* i
     outline     A-9         codes whose parts vary in length
     length      AA-AAAA     codes that mix letters and digits freely
     contents    A9          words: whether there are letters, digits, an @, or damaged characters
+
+Letters that start nearly every code are kept, in lower case, so that "IMV-1042" is no invoice: inv-9999.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,8 +22,17 @@ EXACT, OUTLINE, LENGTH, CONTENTS = range(4)
 
 _LETTER, _DIGIT, _SPACE, _AT, _DAMAGED, _POINT, _ZERO = b"A9 @?.0"
 _CONTENT_WORDS = {"A": "letters", "9": "digits", "@": "an @", "?": "damaged characters"}
+_MARKS = len(_CONTENT_WORDS)
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _SPARE_BITS = np.uint64(12)  # a float holds the other 52 exactly
+
+
+class Detail(NamedTuple):
+    """How much of a cell its mask keeps."""
+
+    level: int
+    padded_to: int = 0  # spreadsheets drop leading zeros, so shorter whole numbers get them back
+    n_kept: int = 0  # leading characters whose letters are kept
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -29,25 +40,28 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String, strict=False)
 
 
-def shapes(cells: pl.Series, level: int, padded_to: int = 0) -> np.ndarray:
-    """Each cell's shape; NaN for an empty one. Spreadsheets drop leading zeros, so ``padded_to`` gives them back."""
+def shapes(cells: pl.Series, detail: Detail) -> np.ndarray:
+    """Each cell's shape; NaN for an empty one."""
     text = as_text(cells).fill_null("")
     lengths, found = text.str.len_bytes().to_numpy().astype(np.int64), np.empty(len(text))
     joined = np.frombuffer(text.str.join().cast(pl.Binary).item(), np.uint8)
-    _fill_shapes(joined, lengths, level, padded_to, np.empty(lengths.max(initial=0) + padded_to + 4, np.uint8), found)
+    _fill_shapes(
+        joined, lengths, *detail, np.empty(lengths.max(initial=0) + detail.padded_to + _MARKS, np.uint8), found
+    )
     return found
 
 
-def mask_and_shape(cell: object, level: int, padded_to: int = 0) -> tuple[str, float]:
+def mask_and_shape(cell: object, detail: Detail) -> tuple[str, float]:
     """The same for one cell, after its mask."""
     text = np.frombuffer(str(cell).encode(errors="replace"), np.uint8)
-    mask, found = np.empty(len(text) + padded_to + 4, np.uint8), np.empty(1)
-    size = _fill_shapes(text, np.array([len(text)]), level, padded_to, mask, found)
+    mask, found = np.empty(len(text) + detail.padded_to + _MARKS, np.uint8), np.empty(1)
+    size = _fill_shapes(text, np.array([len(text)]), *detail, mask, found)
     return mask[:size].tobytes().decode(), found.item()
 
 
 def shape_of_mask(mask: str) -> float:
-    return mask_and_shape(mask, EXACT)[1]
+    n_kept = max((place + 1 for place, mark in enumerate(mask) if mark.islower()), default=0)
+    return mask_and_shape(mask, Detail(EXACT, 0, n_kept))[1]
 
 
 def in_words(mask: str, level: int) -> str:
@@ -61,7 +75,7 @@ def in_words(mask: str, level: int) -> str:
 
 @kernel
 def _fill_shapes(
-    text: np.ndarray, lengths: np.ndarray, level: int, padded_to: int, mask: np.ndarray, found: np.ndarray
+    text: np.ndarray, lengths: np.ndarray, level: int, padded_to: int, n_kept: int, mask: np.ndarray, found: np.ndarray
 ) -> int:
     """``text`` is the cells' UTF-8, end to end. The last cell's mask is left in ``mask``, and its size returned."""
     end = size = 0
@@ -88,7 +102,7 @@ def _fill_shapes(
             elif 0 <= mark - _ZERO < 10:
                 mark, digits = _LETTER if level == LENGTH else _DIGIT, digits + 1
             elif 0 <= (mark | _SPACE) - (_LETTER | _SPACE) < 26:
-                mark, letters = _LETTER, letters + 1
+                mark, letters = mark | _SPACE if at - start < n_kept else _LETTER, letters + 1
             ats += mark == _AT
             mark = max(mark, _SPACE)
             letters += text[at] >= 0x80 and mark == _LETTER

@@ -23,11 +23,12 @@ _MANY_GROUPS = 20  # the other components already judge a number within fewer
 _NEAR = 0.02  # of the usual difference between two rows; closer is no better
 # Gains are in nats: the log of how many times closer peers are than any two rows.
 _LOOSE_GAIN, _TIGHT_GAIN, _PART_GAIN = 0.6, 2.3, 0.4
+
 _SMALL_COUNT = 12
 _MOST_RULES = 16
 _FEWEST_PEERS, _POOLED_ROWS, _SIDE_SHARE = 3, 4, 0.1
 _BAND_ROWS, _MOST_BANDS = 400, 12
-_COMMON_SHARE = 0.2  # of a group's reach is that of all groups, so that none is held to a hair's breadth
+_PULL_DOWN, _PULL_UP = 0.4, 0.15  # of the way to all groups' reach; more favours sheer size, less a steady past
 _LEAST_RATIO = 0.02
 _LEAST_REACH = 1.0
 _ZERO_BONUS = 2.0
@@ -248,7 +249,9 @@ def _reaches(sides: np.ndarray, counts: np.ndarray, groups: np.ndarray, offsets:
         found = np.maximum.accumulate([reach(np.sort(sign * offsets[band]), len(band)) for band in bands])
         reaches[side] = np.interp(shown[side], middles, found) * np.maximum(shown[side] / (middles[-1] or np.inf), 1)
     reaches = np.maximum(reaches, sides)
-    reaches += _COMMON_SHARE * (reaches[:, groups].mean(axis=1).min() - reaches)
+    # No group is held to a hair's breadth, nor excused everything by a few loose rows.
+    common = reaches[:, groups].mean(axis=1, keepdims=True)
+    reaches += np.where(reaches > common, _PULL_DOWN * (common - reaches), _PULL_UP * (common.min() - reaches))
     reaches[1] = np.maximum(reaches[1], reaches[0] / 2)  # where prices often double, a small cut is no finding
     return reaches
 

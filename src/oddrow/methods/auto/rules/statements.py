@@ -62,7 +62,7 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
     if isinstance(rule, Match):
         if not peers:
             key = _key(layout, rule.target)
-            shape = in_words(mask_and_shape(cells[0].text, key.level, key.padded_to)[0], key.level)
+            shape = in_words(mask_and_shape(cells[0].text, key.detail)[0], key.level)
             return Reason("shape", cells, facts=facts | {"shape": shape, "usual_shape": _usual_shape(rule, layout)})
         usual = rule.of_group(np, rule.usual, values).item()
         return Reason(
