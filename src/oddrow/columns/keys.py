@@ -37,6 +37,7 @@ _SHORT_BYTES, _LONG_TEXT_BYTES = 48, 1 << 22  # text that is longer on average i
 _SAMPLE_CELLS = 512
 _FEWEST_DISTINCT = 24  # among fewer, a mistyped value already stands out as a rare one
 _MOST_MASKS, _REGULAR_SHARE = 3, 0.95  # a column is regular if so few masks cover this share of its distinct cells
+_KNOWN_MASKS = 6
 _USUAL_SHARE = 0.04  # a counter's shorter numbers are a tenth of it; mistakes are fewer
 
 
@@ -51,7 +52,7 @@ class KeyColumn:
     level: int = -1
     padded_to: int = 0
     n_kept: int = 0
-    masks: tuple[str, ...] = ()  # the usual ones
+    masks: tuple[str, ...] = ()  # the commonest
     by_code: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for a category, the shape of each of its values
     is_needed: bool = True  # once no rule is found for it, it is left empty and the table need not have it
 
@@ -60,7 +61,7 @@ class KeyColumn:
         return "key" if self.level < 0 else "shape"
 
     @functools.cached_property
-    def usual_masks(self) -> dict[float, str]:
+    def known_masks(self) -> dict[float, str]:
         """By their shapes."""
         return {shape_of_mask(mask): mask for mask in self.masks}
 
@@ -89,7 +90,7 @@ class KeyColumn:
         if self.kind == "key":
             return cell_hash(cell, self.salt)
         shape = math.nan if cell is None else mask_and_shape(cell, self.detail)[1]
-        return shape if shape in self.usual_masks or category_key(cell) not in BLANKS else math.nan
+        return shape if shape in self.known_masks or category_key(cell) not in BLANKS else math.nan
 
     def check(self) -> None:
         if not (
@@ -101,7 +102,7 @@ class KeyColumn:
 
     def _shapes(self, cells: pl.Series) -> np.ndarray:
         found = shapes(cells, self.detail)
-        if len(odd := np.flatnonzero(~np.isin(found, list(self.usual_masks)) & (found == found))):
+        if len(odd := np.flatnonzero(~np.isin(found, list(self.known_masks)) & (found == found))):
             found[odd[cell_keys(cells[odd]).is_null().to_numpy()]] = np.nan  # such as "n/a"
         return found
 
@@ -161,7 +162,7 @@ def _some_distinct(cells: pl.Series) -> pl.DataFrame:
 
 def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
     """The shape at the finest level at which these distinct cells are regular, if there is one."""
-    if len(distinct) < _FEWEST_DISTINCT:
+    if len(distinct := distinct.filter(cell_keys(distinct).is_not_null())) < _FEWEST_DISTINCT:
         return None
     padded = distinct.filter(distinct.str.contains(r"^0[0-9]+$")).str.len_bytes()
     padded_to = int(padded.mode().sort()[0]) if len(padded) else 0
@@ -173,15 +174,13 @@ def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
         detail = Detail(level, padded_to, n_kept * (level != CONTENTS))
         found = shapes(distinct, detail)
         rows = np.flatnonzero(found == found)
-        common = sorted(Counter(found[rows].tolist()).items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_MASKS]
-        if len(rows) < _FEWEST_DISTINCT or sum(count for _, count in common) < _REGULAR_SHARE * len(rows):
+        common = sorted(Counter(found[rows].tolist()).items(), key=lambda pair: (-pair[1], pair[0]))[:_KNOWN_MASKS]
+        if sum(count for _, count in common[:_MOST_MASKS]) < _REGULAR_SHARE * len(rows):
             continue
-        examples = [
-            distinct[int(np.argmax(found == shape))] for shape, count in common if count >= _USUAL_SHARE * len(rows)
-        ]
-        outlines = {mask_and_shape(cell, Detail(OUTLINE))[1] for cell in examples}
-        if level in (EXACT, LENGTH) and len(outlines) < len(examples):  # the length varies, so no length is wrong
-            continue
+        examples = [distinct[int(np.argmax(found == shape))] for shape, _ in common]
+        usual = examples[: sum(count >= _USUAL_SHARE * len(rows) for _, count in common)]
+        if level in (EXACT, LENGTH) and len({mask_and_shape(cell, Detail(OUTLINE)) for cell in usual}) < len(usual):
+            continue  # the length varies, so no length is wrong
         masks = tuple(mask_and_shape(cell, detail)[0] for cell in examples)
         return KeyColumn(name, "", *detail, masks)
     return None

@@ -11,6 +11,7 @@ A *mask* spells a shape out, at one of four levels of detail. A cell's *shape* i
 Letters that start nearly every code are kept, in lower case, so that "IMV-1042" is no invoice: inv-9999.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,13 +65,15 @@ def shape_of_mask(mask: str) -> float:
     return mask_and_shape(mask, Detail(EXACT, 0, n_kept))[1]
 
 
-def in_words(mask: str, level: int) -> str:
-    """Such as "the shape AA-9999", or "letters and digits"."""
+def in_words(masks: Sequence[str], level: int) -> str:
+    """Such as "the shape AA-9999 or 9999", or "letters and digits"."""
     if level == CONTENTS:
-        words = [_CONTENT_WORDS[mark] for mark in mask if mark in _CONTENT_WORDS]
-        return " and ".join(words) if len(words) > 1 else f"only {words[0] if words else 'punctuation'}"
+        contents = (
+            [_CONTENT_WORDS[mark] for mark in mask if mark in _CONTENT_WORDS] or ["punctuation"] for mask in masks
+        )
+        return ", or ".join(" and ".join(words) if len(words) > 1 else f"only {words[0]}" for words in contents)
     marks = {OUTLINE: {_LETTER: "A…", _DIGIT: "9…"}, LENGTH: {_LETTER: "X"}}.get(level, {})
-    return f"the shape {mask.translate(marks)}"
+    return "the shape " + " or ".join(mask.translate(marks) for mask in masks)
 
 
 @kernel

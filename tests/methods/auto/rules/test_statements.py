@@ -19,7 +19,17 @@ def detector():
 
 
 def test_each_fact_is_listed_once(detector):
-    assert [re.sub(r" \([^()]*rows?\)$", "", line) for line in detector.rules_] == []
+    assert [re.sub(r" \([^()]*rows?\)$", "", line) for line in detector.rules_] == [
+        "gross = net + tax + fee",
+        "net = price x qty x (1 - discount / 100)",
+        "tax = net x 0, 0.07 or 0.19, by vat",
+        "shipped is not before ordered",
+        "shipped is usually 2 days after ordered",
+        "price is similar among rows with the same item",
+        "postcode determines town",
+        "reference has the shape so-999999",
+        "item has the shape p99999",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +69,9 @@ def test_rows_score_alike_alone_shuffled_and_under_other_names(detector):
     scores = detector.anomaly_score(TABLE)
     alone = [detector.scan_record(row)["anomaly_score"] for row in TABLE.head(50).iter_rows(named=True)]
     np.testing.assert_allclose(alone, scores[:50], atol=1e-5)
-    np.testing.assert_array_equal(oddrow.scan(TABLE.reverse())["anomaly_score"][::-1], oddrow.scan(TABLE)["anomaly_score"])
+    np.testing.assert_array_equal(
+        oddrow.scan(TABLE.reverse())["anomaly_score"][::-1], oddrow.scan(TABLE)["anomaly_score"]
+    )
     renamed = TABLE.rename({name: f"f{len(TABLE.columns) - place}" for place, name in enumerate(TABLE.columns)})
     assert oddrow.scan(renamed)["is_anomaly"].gather(np.concatenate(list(WRONG.values()))).all()
 

@@ -18,6 +18,7 @@ _MOST_OF_CHANCE = 0.15  # and this share of what any two rows would give
 _LEAST_BY_CHANCE = 12  # unlike pairs, or no rule could show
 _LEAST_COVERAGE = 0.1
 _MOST_RULES = 32
+_USUAL_SHARE = 0.05  # of a column; a shape in so many of its rows is one of its own
 _PRIOR_ROWS = 2  # a group's share of breaks is pulled towards the table's, as if by this many rows
 _BONUS = 5.0
 _MISTAKEN_ROWS = 12  # a value in more of a group's rows is ever less likely to be a mistake
@@ -88,6 +89,8 @@ def fit_match(determined: Determined, members: Members) -> Match | None:
     n_rows = sizes[is_known].sum()
     is_other = is_known[groups]
     is_other[lasts] = False
+    is_usual_too = is_other & (determined.group < 0) & (counts >= max(_USUAL_SHARE * n_rows, FEW_MISTAKES + 1))
+    is_other &= ~is_usual_too
     n_breaks = counts[is_other].sum()
 
     # For each value, the rows of its group whose values are no commoner.
@@ -106,7 +109,7 @@ def fit_match(determined: Determined, members: Members) -> Match | None:
         bonus = _BONUS * (1 - usual_rows**-2.0) * np.minimum(_MISTAKEN_ROWS / own_rows, 1) ** 0.5
         return np.minimum(of_plain_break(as_odd, shares, bonus), of_plain_break(shares, shares, bonus))
 
-    repeated = np.flatnonzero(is_other & (counts > 1))
+    repeated = np.flatnonzero((is_other | is_usual_too) & (counts > 1))
     others = np.unique(figures[repeated])
     codes = (np.cumsum(is_known) - 1.0)[groups[repeated]] * len(others) + others.searchsorted(figures[repeated])
     order = np.argsort(codes)
@@ -119,5 +122,5 @@ def fit_match(determined: Determined, members: Members) -> Match | None:
         of_new=surprise(local_new, most)[is_known],
         others=others,
         pairs=codes[order],
-        of_pairs=surprise(local[repeated], most[groups[repeated]], counts[repeated])[order],
+        of_pairs=surprise(local[repeated], most[groups[repeated]], counts[repeated])[order] * is_other[repeated][order],
     )

@@ -17,11 +17,12 @@ from oddrow.reasons.rule_phrases import offset, share_of_rows
 
 def describe(rules: Sequence[Rule], layout: Layout) -> list[str]:
     """Two columns that determine each other make one line."""
-    lines, pairs = [], {(rule.target, rule.group) for rule in rules if isinstance(rule, Match)}
+    lines, pairs = [], {(rule.target, rule.group): rule.holds for rule in rules if isinstance(rule, Match)}
     for rule in rules:
         is_mutual = isinstance(rule, Match) and (rule.group, rule.target) in pairs
         if not (is_mutual and rule.target < rule.group):
-            holds = "" if isinstance(rule, Peers) else f" ({share_of_rows(rule.holds)})"
+            share = min(rule.holds, pairs[rule.group, rule.target]) if is_mutual else rule.holds
+            holds = "" if isinstance(rule, Peers) else f" ({share_of_rows(share)})"
             lines.append(_line(rule, layout, is_mutual) + holds)
     return lines
 
@@ -62,7 +63,7 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
     if isinstance(rule, Match):
         if not peers:
             key = _key(layout, rule.target)
-            shape = in_words(mask_and_shape(cells[0].text, key.detail)[0], key.level)
+            shape = in_words(mask_and_shape(cells[0].text, key.detail)[:1], key.level)
             return Reason("shape", cells, facts=facts | {"shape": shape, "usual_shape": _usual_shape(rule, layout)})
         usual = rule.of_group(np, rule.usual, values).item()
         return Reason(
@@ -137,8 +138,8 @@ def _has_text(layout: Layout, column: int, value: float) -> bool:
 
 def _usual_shape(rule: Match, layout: Layout) -> str:
     key = _key(layout, rule.target)
-    mask = key.usual_masks.get(rule.usual.item(0))
-    return "one other shape" if mask is None else in_words(mask, key.level)
+    masks = [key.known_masks.get(shape) for shape in (rule.usual.item(0), *rule.others[rule.of_pairs == 0].tolist())]
+    return in_words(list(filter(None, masks)), key.level) + (" or another common shape" if None in masks else "")
 
 
 def _adjusted(rule: Peers, layout: Layout, centre: float) -> str:
