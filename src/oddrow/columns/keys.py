@@ -138,7 +138,8 @@ def _plan_unused(table: Table, schema: Schema, name: str, census: Census | None)
     counts = (_some_distinct(cells) if counted is None else counted).bottom_k(_SAMPLE_CELLS, by=pl.col("cell").hash())
     # Sampled at a rate f, a row with one peer is alone with a chance of 1 - f.
     rate = table.n_rows / schema.n_rows if counted is None else 1
-    if (counts["count"] == 1).sum() <= 0.5**rate * counts["count"].sum():
+    sizes = counts["count"].to_numpy()
+    if (sizes == 1).sum() <= 0.5**rate * sizes.sum():
         yield KeyColumn(name, f"{schema.n_rows} x {len(schema.file_order)}")
     if shape := _plan_shape(name, as_text(counts["cell"])):
         yield shape

@@ -66,6 +66,14 @@ def test_ordinary_discounts_are_no_breaks_and_hide_none(share, is_listed):
     assert flagged({"qty": qty, "price": price, "total": total} | ({"off": off} if is_listed else {})) == [7]
 
 
+def test_many_mistakes_that_go_both_ways_are_all_flagged():
+    random = np.random.default_rng(0)
+    net, tax = amounts(random, 1000, 4), amounts(random, 1000, 2)
+    gross = net + tax
+    gross[:70] *= random.choice([-1, 1], 70) * random.uniform(0.05, 0.4, 70) + 1
+    assert flagged({"net": net, "tax": tax, "gross": gross.round(2)}) == list(range(70))
+
+
 def test_a_measured_rate_allows_for_its_doubt_in_a_huge_row():
     amount = amounts(np.random.default_rng(0), 3000)
     amount[-1] = 900_000

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from oddrow.columns.population import Population
-from oddrow.methods.auto.rules.calculations import Relations
-from oddrow.methods.auto.rules.formulas import FormulaFinder
+from oddrow.methods.auto.rules.comparisons import Comparison, find_comparisons
+from oddrow.methods.auto.rules.formulas.calculations import Relations
+from oddrow.methods.auto.rules.formulas.finder import FormulaFinder
 from oddrow.methods.auto.rules.groups import Grouping, gather, groupings
 from oddrow.methods.auto.rules.matches import find_determined, fit_match
-from oddrow.methods.auto.rules.peers import Comparison, find_comparisons, fit_peers
+from oddrow.methods.auto.rules.peers import fit_peers
 from oddrow.methods.auto.rules.rule import Rule
 from oddrow.methods.auto.rules.scorers import Match
 from oddrow.methods.auto.rules.timing import clock_unit, find_times

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.methods.auto.rules.peers import Comparison
+from oddrow.methods.auto.rules.comparisons import Comparison
 from oddrow.methods.auto.rules.rule import ADD, Step
 from oddrow.methods.auto.rules.scorers import Order
 from oddrow.methods.auto.rules.surprise import CLEAR_BONUS, FEW_MISTAKES, of_plain_break

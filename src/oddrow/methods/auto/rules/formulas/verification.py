@@ -20,12 +20,13 @@ _LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when ea
 _LEAST_HOLDS_AT_ANY_RATE = 0.9  # a choice of rates lets more rows agree by chance
 _RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
 _LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
-_NEAR, _MOST_SLACK = 4, 0.02
+_NEAR = 4  # slacks, within which an error looks like a larger rounding
+_MOST_SLACK = 0.02  # of the target's spread
 _MEASURED_ROWS, _MOST_DOUBT = 32, 0.005  # the rarest rate may rest on so few
 _CHANCE_ERROR = 9  # three standard errors, squared
-_LEAST_TOLD = 1 / 3
+_LEAST_TOLD = 1 / 3  # of the information; a column that tells less is not what decides the rate
 _OWN_RATE_SHARE = 0.85  # of a group's rows
-_LEAST_REACH, _HEAD_START = 1e-7, 2.0
+_LEAST_REACH = 1e-7  # any deviation beyond the slack is a plain break
 
 
 def rounding_unit(cells: np.ndarray) -> float:
@@ -55,16 +56,16 @@ def fit_formula(
     rates = _rates(cells[:_RATE_ROWS], base[:_RATE_ROWS], 1.01 * unit, [] if any_rate else [1.0])
     if len(rows) < FEWEST_ROWS or not any(rates):
         return None
-    errors = abs(cells - base * np.array(rates)[:, None]) - 2 * _RELATIVE_SLACK * abs(cells)
-    slack = _slack(errors.min(axis=0), unit)
-    classes = np.where(errors.min(axis=0) <= slack, errors.argmin(axis=0), len(rates))
+    errors = _errors(cells, base, rates)
+    slack = _slack(nearest := errors.min(axis=0), unit)
+    classes = np.where(nearest <= slack, errors.argmin(axis=0), len(rates))
     filled = cells != 0
-    by_chance = (abs(np.roll(cells[filled], 1) - base[filled] * np.array(rates)[:, None]) <= slack).any(axis=0)
+    by_chance = (_errors(np.roll(cells[filled], 1), base[filled], rates) <= slack).any(axis=0)
     least = _LEAST_HOLDS_AT_ANY_RATE if any_rate else _LEAST_HOLDS
     if np.mean(classes[filled] < len(rates)) < least or by_chance.mean() > _MOST_BY_CHANCE:
         return None
     # Rounding ends sharply. Where errors thin out slowly, the columns are only close, as neighbouring pixels are.
-    n_near = np.count_nonzero((errors.min(axis=0) > slack) & (errors.min(axis=0) <= _NEAR * slack))
+    n_near = np.count_nonzero((nearest > slack) & (nearest <= _NEAR * slack))
     if n_near > max(FEW_MISTAKES, MISTAKES * filled.sum()) or _slack_hides_errors(cells[filled], slack, unit):
         return None
 
@@ -78,6 +79,7 @@ def fit_formula(
         return None
     own[(own == rates[0]) & (len(rates) == 1)] = ANY_RATE
     grouping, has_own = grouping if (own != ANY_RATE).any() else None, own[1:] != ANY_RATE
+    doubt = _doubt(steps, [*rates, *own[np.isfinite(own)]], cells[filled & (nearest <= slack)], unit)
     formula = Formula(
         target=target,
         steps=steps,
@@ -87,49 +89,44 @@ def fit_formula(
         own_rates=own[1:][has_own],
         rate_if_empty=own.item(0),
         slack=slack,
-        relative_slack=_RELATIVE_SLACK
-        + _doubt(steps, [*rates, *own[np.isfinite(own)]], cells[filled & (classes < len(rates))], unit),
+        relative_slack=_RELATIVE_SLACK + doubt,
         curve=FLAT,
     )
     deviations = formula.deviation(np, sample)
     holds = np.mean(deviations[deviations == deviations] == 0)
-    return replace(formula, holds=float(holds), curve=fit_curve(deviations, _LEAST_REACH, _HEAD_START))
+    return replace(formula, holds=float(holds), curve=fit_curve(deviations, _LEAST_REACH, is_exact=True))
+
+
+def _errors(cells: np.ndarray, base: np.ndarray, rates: Sequence[float] | np.ndarray) -> np.ndarray:
+    """With shape (rates, rows), less what a float32 might have lost."""
+    return abs(cells - base * np.asarray(rates)[:, None]) - 2 * _RELATIVE_SLACK * abs(cells)
 
 
 def _is_promising(cells: np.ndarray, base: np.ndarray, slack: float, any_rate: bool) -> bool:
     """A quick look at a few rows, which spares nearly every chance calculation the rest."""
-    rates = (cells / base)[:, None] if any_rate else np.ones((1, 1))
-    agreeing = (abs(cells - base * rates) <= slack + 2 * _RELATIVE_SLACK * abs(cells)).sum(axis=1)
+    agreeing = (_errors(cells, base, cells / base if any_rate else [1.0]) <= slack).sum(axis=1)
     return bool(np.mean(agreeing >= _FEWEST_RATE_ROWS) > 0.5 if any_rate else agreeing[0] > 0.4 * len(cells))
 
 
 def _with_blanks_as_zero(rows: np.ndarray, target: int, steps: Chain, slack: float) -> Chain:
     """An empty cell is a gap, unless its rows come out right without it."""
-    is_right = abs(rows[:, target] - evaluate(np, steps, np.nan_to_num(rows))) <= slack + _RELATIVE_SLACK * abs(
-        rows[:, target]
-    )
+    is_right = _errors(rows[:, target], evaluate(np, steps, np.nan_to_num(rows)), [1.0])[0] <= slack
     settled = []
     for step in steps:
         blanks = is_right[np.isnan(rows[:, step.column]) & (abs(rows[:, target]) > 0)]
-        is_none = (
-            len(blanks) > FEW_MISTAKES and blanks.mean() > 1 - 2 * MISTAKES and (step.operation == ADD or step.offset)
-        )
-        settled.append(replace(step, if_empty=0.0) if is_none else step)
+        is_none = len(blanks) > FEW_MISTAKES and blanks.mean() > 1 - 2 * MISTAKES
+        settled.append(replace(step, if_empty=0.0) if is_none and (step.operation == ADD or step.offset) else step)
     return tuple(settled)
 
 
 def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]) -> list[float]:
     """The ratios that many rows share, commonest first after the ``known`` ones."""
     rates, fewest = list(known), max(_FEWEST_RATE_ROWS, _LEAST_RATE_SHARE * len(cells))
-
-    def agree(tried: np.ndarray) -> np.ndarray:
-        return abs(cells - base * tried[:, None]) <= slack + 2 * _RELATIVE_SLACK * abs(cells)
-
-    is_left = ~agree(np.array(rates)).any(axis=0) & (base != 0)
+    is_left = (_errors(cells, base, rates) > slack).all(axis=0) & (base != 0)
     while len(rates) < _MOST_RATES and np.count_nonzero(is_left) >= fewest:
         cells, base = cells[is_left], base[is_left]
         precise = np.argsort(-abs(base[: 4 * _TRIED_RATES]), kind="stable")[: 2 * _TRIED_RATES : 2]
-        alike = agree(cells[precise] / base[precise])
+        alike = _errors(cells, base, cells[precise] / base[precise]) <= slack
         alike = alike[alike.sum(axis=1).argmax()]
         if len(np.unique(base[alike])) < _FEWEST_RATE_ROWS or np.count_nonzero(alike) < fewest:
             break
@@ -138,16 +135,15 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
         errors = np.square(cells[alike] - base[alike] * tried[:, None]).sum(axis=1)
         as_good = errors.min() * (1 + _CHANCE_ERROR / alike.sum()) + np.square(_RELATIVE_SLACK * cells[alike]).sum()
         rates.append(tried.item(np.argmax(errors <= as_good)))
-        is_left = ~(alike | agree(np.array(rates[-1:]))[0])
+        is_left = ~alike & (_errors(cells, base, rates[-1:])[0] > slack)
     return rates
 
 
 def _slack(errors: np.ndarray, unit: float) -> float:
     """A cent is always rounding, and two if many rows need that. A whole unit is only if many do."""
+    few = max(1, MISTAKES / 10 * len(errors))
     for share in (0.51, 1.51)[unit < 1 :]:
-        if np.count_nonzero((errors > share * unit) & (errors <= _LOOSEST * unit)) <= max(
-            1, MISTAKES / 10 * len(errors)
-        ):
+        if np.count_nonzero((errors > share * unit) & (errors <= _LOOSEST * unit)) <= few:
             return share * unit
     return _LOOSEST * unit
 
@@ -196,12 +192,8 @@ def _own_rates(
     for group in np.flatnonzero(usual == len(rates)) if len(grouping.keys) <= FEW_VALUES else ():
         members = np.flatnonzero(grouping.codes[rows] + 1 == group)[:_RATE_ROWS]
         found = _rates(cells[members], base[members], 1.01 * unit, [])[:1]
-        agreeing = abs(
-            cells[members] - base[members] * np.array(found)[:, None]
-        ) <= 1.01 * unit + 2 * _RELATIVE_SLACK * abs(cells[members])
-        own[group] = (
-            found[0] if agreeing.sum() >= _OWN_RATE_SHARE * len(members) else EXEMPT if sizes[group] else ANY_RATE
-        )
+        agreeing = np.count_nonzero(_errors(cells[members], base[members], found) <= 1.01 * unit)
+        own[group] = found[0] if agreeing >= _OWN_RATE_SHARE * len(members) else EXEMPT
     return own
 
 

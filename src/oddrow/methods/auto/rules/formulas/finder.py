@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddrow.methods.auto.rules.calculations import MOST_RATE_STEPS, Relations, search
+from oddrow.methods.auto.rules.formulas.calculations import MOST_RATE_STEPS, Relations, search
+from oddrow.methods.auto.rules.formulas.linear import weighted_sum
+from oddrow.methods.auto.rules.formulas.verification import FEWEST_ROWS, fit_formula, rounding_unit
 from oddrow.methods.auto.rules.groups import Grouping
-from oddrow.methods.auto.rules.linear import weighted_sum
 from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain
 from oddrow.methods.auto.rules.scorers import Formula
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
-from oddrow.methods.auto.rules.verification import FEWEST_ROWS, fit_formula, rounding_unit
 
 _SEARCH_ROWS, _POOL_ROWS = 64, 1024
 _MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column
@@ -58,12 +58,11 @@ class FormulaFinder:
             if formula and (not best or self._is_better(formula, best)):
                 best = formula
         operands = [column for column in self._targets[target] if column not in derived]
-        if not (any_rate or (best and best.holds > 1 - MISTAKES)) and (
-            chain := weighted_sum(rows, target, operands, unit)
-        ):
-            formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
-            is_new = formula and (len(chain) > 1 or chain[0].offset)  # a plain rate may have others beside it
-            best = formula if formula and is_new and (not best or self._is_better(formula, best)) else best
+        is_settled = any_rate or (best and best.holds > 1 - MISTAKES)
+        terms = None if is_settled else weighted_sum(rows, target, operands, unit)
+        if terms and (len(terms) > 1 or terms[0].offset):  # a plain rate may have others beside it, so it waits
+            formula = fit_formula(self._sample, rows, target, terms, unit, self._groupings, any_rate)
+            best = formula if formula and (not best or self._is_better(formula, best)) else best
         for chain in () if best else chains[1:MOST_RATE_STEPS]:
             if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
                 self.near_misses[target, any_rate] = chain
