@@ -106,7 +106,7 @@ def fit_match(determined: Determined, members: Members) -> Match | None:
     def surprise(shares: np.ndarray, usual_rows: np.ndarray, own_rows: np.ndarray | int = 1) -> np.ndarray:
         # Ranks among the breaks count for half, so that a loose rule's best does not pass a strict rule's every break.
         as_odd = np.sqrt(np.maximum(ascending.searchsorted(shares, "right"), 1) * max(n_breaks, 1)) / n_rows
-        bonus = _BONUS * (1 - usual_rows**-2.0) * np.minimum(_MISTAKEN_ROWS / own_rows, 1) ** 0.5
+        bonus = _BONUS * (1 - usual_rows**-2.0) * np.minimum(_MISTAKEN_ROWS / own_rows, 1)
         return np.minimum(of_plain_break(as_odd, shares, bonus), of_plain_break(shares, shares, bonus))
 
     repeated = np.flatnonzero((is_other | is_usual_too) & (counts > 1))

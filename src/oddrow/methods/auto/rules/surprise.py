@@ -20,13 +20,16 @@ _REACH_OF_PRACTICE = 0.85  # of its rows; the rest may still be mistakes
 _DOUBLINGS = np.concatenate([np.arange(0, 5, 0.25), np.arange(5, 24, 0.5), [32, 64]])
 
 
-def fit_curve(deviations: np.ndarray, least_reach: float, is_exact: bool = False) -> Curve:
-    """The curve for a rule with these deviations in training. Under an exact rule any deviation at all is a break."""
+def fit_curve(deviations: np.ndarray, least_reach: float, is_exact: bool = False, may_be_many: bool = False) -> Curve:
+    """The curve for a rule with these deviations in training. Under an exact rule any deviation at all is a break.
+
+    Mistakes ``may_be_many`` if the rule cannot be a coincidence, as one column that mostly equals another can.
+    """
     ascending = np.sort(deviations[deviations == deviations])
     sides, n_rows = (-ascending[ascending < 0][::-1], ascending[ascending > 0]), len(ascending)
     # A practice goes one way. Breaks that go both ways alike are mistakes, even when there are many.
     fewer, more = sorted(map(len, sides))
-    are_mistakes = is_exact and 3 * fewer >= more and fewer + more <= _PRACTICE * n_rows
+    are_mistakes = may_be_many and 3 * fewer >= more and fewer + more <= _PRACTICE * n_rows
     (low, of_low), (high, of_high) = (
         _side(sizes, n_rows, 0.0 if are_mistakes else reach(sizes, n_rows), least_reach, is_exact) for sizes in sides
     )

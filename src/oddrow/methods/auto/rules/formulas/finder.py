@@ -92,7 +92,7 @@ class FormulaFinder:
     def _is_better(self, formula: Formula, other: Formula) -> bool:
         """It halves the breaks; or it has about as many, with fewer rates or for more rows."""
         breaks, others = 1 - formula.holds, 1 - other.holds
-        if breaks > 1.5 * others + MISTAKES / 10 or breaks < others / 2:
+        if breaks > 1.5 * others + MISTAKES / 2 or breaks < others / 2:
             return breaks < others
         silent, other_silent = (np.isnan(one.deviation(np, self._pool)).sum() for one in (formula, other))
         return bool(len(formula.rates) < len(other.rates) or silent < other_silent / 2)

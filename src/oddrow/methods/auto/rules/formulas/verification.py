@@ -20,6 +20,7 @@ _LEAST_HOLDS, _MOST_BY_CHANCE = 0.8, 0.3  # of the rows; and of the rows when ea
 _LEAST_HOLDS_AT_ANY_RATE = 0.9  # a choice of rates lets more rows agree by chance
 _RATE_ROWS, _TRIED_RATES, _MOST_RATES = 2048, 48, 8
 _LEAST_RATE_SHARE, _FEWEST_RATE_ROWS = 0.025, 4  # a rarer rate may be a repeated mistake
+_SAME_RATE = 0.005  # a rate so close to another is only the rounding of a price
 _NEAR = 4  # slacks, within which an error looks like a larger rounding
 _MOST_SLACK = 0.02  # of the target's spread
 _MEASURED_ROWS, _MOST_DOUBT = 32, 0.005  # the rarest rate may rest on so few
@@ -94,7 +95,11 @@ def fit_formula(
     )
     deviations = formula.deviation(np, sample)
     holds = np.mean(deviations[deviations == deviations] == 0)
-    return replace(formula, holds=float(holds), curve=fit_curve(deviations, _LEAST_REACH, is_exact=True))
+    return replace(
+        formula,
+        holds=float(holds),
+        curve=fit_curve(deviations, _LEAST_REACH, is_exact=True, may_be_many=len(steps) > 1),
+    )
 
 
 def _errors(cells: np.ndarray, base: np.ndarray, rates: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -131,6 +136,8 @@ def _rates(cells: np.ndarray, base: np.ndarray, slack: float, known: list[float]
         if len(np.unique(base[alike])) < _FEWEST_RATE_ROWS or np.count_nonzero(alike) < fewest:
             break
         mean = cells[alike] @ base[alike] / (base[alike] @ base[alike])
+        if any(abs(mean - rate) < _SAME_RATE * abs(rate) for rate in rates):
+            break
         tried = np.array([float(f"{mean:.{digits}g}") for digits in (1, 2, 3, 4, 5, 12)])  # people choose short rates
         errors = np.square(cells[alike] - base[alike] * tried[:, None]).sum(axis=1)
         as_good = errors.min() * (1 + _CHANCE_ERROR / alike.sum()) + np.square(_RELATIVE_SLACK * cells[alike]).sum()
