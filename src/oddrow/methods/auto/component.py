@@ -115,8 +115,11 @@ def are_vectors(length: int, dtype: type, *arrays: np.ndarray) -> bool:
 
 
 def in_blocks(task: Callable[[slice], object], n_rows: int, width: int, label: str | None = None) -> None:
-    """Run ``task`` on whole tiles of rows, few enough that ``width`` numbers for each stay in the cache."""
-    size = max(1, _BLOCK_CELLS // (max(width, 8) * TILE_ROWS)) * TILE_ROWS
+    """Run ``task`` on whole tiles of rows, few enough that ``width`` numbers for each stay in the cache.
+
+    Under eight tiles at a time, the calls themselves would cost more than the cache saves.
+    """
+    size = max(8, _BLOCK_CELLS // (max(width, 8) * TILE_ROWS)) * TILE_ROWS
 
     def run_blocks(start: int, stop: int) -> None:
         for first in range(start, stop, size):

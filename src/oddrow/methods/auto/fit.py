@@ -28,7 +28,7 @@ from oddrow.runtime.arrays import sort_rows
 COMPONENTS: tuple[Callable[[Sample], Sequence[Component]], ...] = (fit_distances, fit_odd_cells, fit_constants)
 
 # Enough rows to place a 99th percentile well, and fewer of a wide table, down to twenty beyond that percentile.
-_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 22
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CELLS = 32_768, 2048, 1 << 21
 _THRESHOLD = 4.5  # pure noise passes it in under one row of 200
 _TYPICAL_ROWS = 256  # their mean is within a tenth of a standard deviation of the sample's
 

@@ -18,12 +18,12 @@ _LONG_ODDS = 300  # against chance setting one of a few values far apart, which 
 _LEAST = 1e-300  # its inverse is finite
 
 
-def quantiles(ordered: np.ndarray) -> np.ndarray:
+def quantiles(ordered: np.ndarray) -> tuple[float, ...]:
     """The 5th, 10th, 50th, 90th and 95th percentiles, rounded inwards so that one wild value in a few sets none."""
     last = len(ordered) - 1
     outer, inner = (-(-last // 20), -(-last // 10)) if last > 2 else (0, 0)
-    median = ordered[last // 2] / 2 + ordered[-(-last // 2)] / 2
-    return np.array([ordered[outer], ordered[inner], median, ordered[last - inner], ordered[last - outer]])
+    median = ordered.item(last // 2) / 2 + ordered.item(-(-last // 2)) / 2
+    return ordered.item(outer), ordered.item(inner), median, ordered.item(last - inner), ordered.item(last - outer)
 
 
 def amount_unit(ordered: np.ndarray) -> float | None:
@@ -98,17 +98,22 @@ def offsets(cells: Any, centre: float, unit: float | None) -> Any:
         return cells / 2 - centre / 2 if unit is None else np.log(stretched(np, cells, unit) / centre) / 2
 
 
-def _centred(ordered: np.ndarray, unit: float | None) -> tuple[np.ndarray, np.ndarray]:
+def _centred(ordered: np.ndarray, unit: float | None) -> tuple[np.ndarray, list[float]]:
     """A block without its factors, and the standard deviation that each side of its centre suggests."""
     low, lower, median, upper, high = quantiles(ordered)
-    centre = median if unit is None else stretched(np, median, unit)
-    block = np.array([centre, 0, 0, low, high] + ([] if unit is None else [unit]))
-    ends = offsets(np.array([upper, lower]), centre, unit)
-    sides = np.abs(ends if unit is None or unit > 0 else ends[::-1]).clip(max=1e307) * (2 / _DECILE_SIGMAS)
+    if unit is None:
+        block, half_sides = [median, 0, 0, low, high], [upper / 2 - median / 2, median / 2 - lower / 2]
+    else:
+        smaller, centre, larger = sorted(stretched(np, np.array([lower, median, upper]), unit).tolist())
+        block, half_sides = (
+            [centre, 0, 0, low, high, unit],
+            [math.log(larger / centre) / 2, math.log(centre / smaller) / 2],
+        )
+    least = 0.0
     if ordered[0] < ordered[-1] and is_mostly_one_value(ordered):
-        gaps = np.abs(offsets(ordered[ordered != ordered[len(ordered) // 2]], centre, unit))
-        sides = np.maximum(sides, _spread_of_exceptions(gaps, len(ordered), abs(median) / 2 if unit is None else 0.5))
-    return block, sides
+        gaps = np.abs(offsets(ordered[ordered != median], block[CENTRE], unit))
+        least = _spread_of_exceptions(gaps, len(ordered), abs(median) / 2 if unit is None else 0.5)
+    return np.array(block), [max(min(half, 1e307) * (2 / _DECILE_SIGMAS), least) for half in half_sides]
 
 
 def _spread_of_exceptions(half_gaps: np.ndarray, n_rows: int, half_size: float) -> float:

@@ -29,10 +29,10 @@ class Steering(NamedTuple):
 def read_steering(layout: Layout, weight: Mapping[str, float] | None, only_high: Names, only_low: Names) -> Steering:
     columns = layout.schema.columns
     weights, sides = Steering.neutral(len(layout.input_names))
-    for name, times in dict(weight or {}).items():
+    for named, times in dict(weight or {}).items():
         if not 0 <= times <= _HEAVIEST:
-            raise OddrowError(f"the weight of column {quoted(str(name))} must be from 0 to {_HEAVIEST:,}, not {times}")
-        weights[_index(layout, name, "--weight")] = times
+            raise OddrowError(f"the weight of column {quoted(str(named))} must be from 0 to {_HEAVIEST:,}, not {times}")
+        weights[_index(layout, named, "--weight")] = times
     for side, names, flag in ((1, only_high, "--only-high"), (-1, only_low, "--only-low")):
         for name in () if names is None else [names] if isinstance(names, str | int) else names:
             index = _index(layout, name, flag)

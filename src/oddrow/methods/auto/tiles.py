@@ -54,7 +54,7 @@ class Spec(NamedTuple):
 
 def stretched(xp: Any, cells: Any, unit: Any) -> Any:
     """Its log is the arcsinh of cells / unit: straight up to one unit, then logarithmic. The other sign counts as 0."""
-    units = xp.clip(cells / unit, 0.0, FARTHEST)
+    units = xp.minimum(xp.maximum(cells / unit, 0.0), FARTHEST)
     return units + xp.sqrt(units * units + 1)
 
 

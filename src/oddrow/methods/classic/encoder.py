@@ -179,10 +179,10 @@ def with_fences(encoder: Encoder, schema: Schema, sample: np.ndarray | None = No
     A forest needs that: to a tree that never drew it, 1e12 is no odder than the largest value that it did draw.
     """
     fences = encoder.limits.copy()
-    for source in np.flatnonzero(fences[0] == fences[1]):
+    for source in np.flatnonzero(fences[0] == fences[1]).tolist():
         fences[:, source] += np.array([-2, 2]) * float32_error(fences.item(0, source))
     for source, cells in enumerate(() if sample is None else sort_rows(transposed(sample[:_FENCE_ROWS]))):
-        last = cells.searchsorted(np.nan) - 1
+        last = int(cells.searchsorted(np.nan)) - 1
         if schema.columns[source].role == "number" and encoder.lows[source] < encoder.highs[source] and last > 3:
             low, high = cells.item(inner := -(-last // 100)), cells.item(last - inner)
             if reach := _WILD_SPANS * (high - low or abs(high)):

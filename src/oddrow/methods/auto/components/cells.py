@@ -54,7 +54,7 @@ class OddCells(FeatureComponent):
 
     def scaled(self, xp: Any, measured: Any) -> Any:
         plain = super().scaled(xp, measured)
-        return plain * xp.clip(plain / self.fades_below, 0.0, 1.0) if self.fades_below else plain
+        return plain * xp.minimum(xp.maximum(plain / self.fades_below, 0.0), 1.0) if self.fades_below else plain
 
     def check(self) -> None:
         super().check()
