@@ -99,7 +99,7 @@ class Features:
                 unit, cycle = (HOUR_SECONDS, 24) if spec.kind == HOUR else (DAY_SECONDS, 7)
                 codes = cells if spec.kind == LEVEL else xp.floor(cells / unit) % cycle
                 found = xp.take(table, start + slots(codes, spec.levels))
-            return xp.where(xp.isnan(cells), 0.0, found)
+            return xp.where(xp.isnan(cells) | xp.isnan(found), 0.0, found)
 
         return xp.stack([feature(spec) for spec in self.listed], axis=1)
 

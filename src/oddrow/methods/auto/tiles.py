@@ -54,7 +54,8 @@ class Spec(NamedTuple):
 
 def stretched(xp: Any, cells: Any, unit: Any) -> Any:
     """Its log is the arcsinh of cells / unit: straight up to one unit, then logarithmic. The other sign counts as 0."""
-    units = xp.minimum(xp.maximum(cells / unit, 0.0), FARTHEST)
+    with np.errstate(over="ignore"):
+        units = xp.minimum(xp.maximum(cells / unit, 0.0), FARTHEST)
     return units + xp.sqrt(units * units + 1)
 
 
