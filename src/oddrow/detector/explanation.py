@@ -76,6 +76,8 @@ class Explanation:
         for row, index in zip(self._readable.rows[::-1], self._readable.columns[::-1], strict=True):
             unreadable = self._rows.unreadable(row, index)
             # The model saw an empty cell, so only what it says of the other columns holds.
-            others = (one for one in records[row] if one.kind != "combination" and one.columns != unreadable.columns)
+            columns = self.detector.schema.columns
+            emptied = {column.name for column in columns if column.input == columns[index].input}
+            others = (one for one in records[row] if one.kind != "combination" and one.columns[0] not in emptied)
             top[row], records[row] = index, (unreadable, *others)
         return top, records

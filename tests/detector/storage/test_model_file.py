@@ -97,8 +97,8 @@ def test_the_file_holds_no_identifier_or_ignored_value(method, path):
     options = {"label": "fraud", "positive": "stolen", "ignore": "clerk", "entity": "card", "time": "time"}
     oddrow.Detector(method, **options).fit(table).save(path)
     data = path.read_bytes().lower()
-    assert b"bakery" in data
-    assert not [text for text in ("card-", "genuine", "private", "ref-") if text.encode() in data]
+    assert b"amount" in data
+    assert not [text for text in ("bakery", "card-", "genuine", "private", "ref-") if text.encode() in data]
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):

@@ -23,7 +23,8 @@ _AMOUNT = re.compile(
     rf"(?:(?P<before>{_UNIT})\.??(?P<gap> *+))??(?P<inner>[-+(]?) *+"
     r"(?P<figure>\d++(?:(?:[.,]|[ '](?=\d{3}(?!\d)))\d++)*[.,]?|(?<![\w/])[.,]\d++)(?P<exponent>e[+-]?\d++)?"
     r"(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
-    rf"(?P<space> *+)(?:(?P<percent>%)|(?P<after>/?{_UNIT}|[ck]?m\d)\.?)??(?P<late> ?[-)]|(?<=[.,]\d\d)\+)?"
+    rf"(?P<space> *+)(?:(?P<percent>%)|(?P<after>/?{_UNIT}|[ck]?m\d|{_UNIT}/\d{{0,3}}{_UNIT}\d?)\.?)??"
+    r"(?P<late> ?[-)]|(?<=[.,]\d\d)\+)?"
     rf"(?: *+\(?(?P<side>{_SIDE})\.?\)?)?(?: *+[(\[].*[)\]]|[*\"]+)? *+",
     re.IGNORECASE,
 )
