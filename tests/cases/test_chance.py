@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from oddrow.cases.chance import beyond_chance, binomial_tail, gamma_tail, poisson_tail, student_tail
+from oddrow.cases.chance import beyond_chance, binomial_tail, poisson_tail, student_tail
 
 
 def test_the_tails_equal_scipys_distributions():
@@ -11,7 +11,6 @@ def test_the_tails_equal_scipys_distributions():
     for tail, expected in (
         (binomial_tail(count, pl.lit(10), pl.lit(0.1)), stats.binom.sf(counts - 1, 10, 0.1)),
         (poisson_tail(count, pl.lit(0.4)), stats.poisson.sf(counts - 1, 0.4)),
-        (gamma_tail(count, pl.lit(2)), stats.gamma.sf(counts, 2)),
         (student_tail(count, 12), 2 * stats.t.sf(counts, 12)),
     ):
         assert pl.DataFrame({"count": counts}).select(tail).to_series().to_list() == pytest.approx(expected)

@@ -26,22 +26,18 @@ class Cells:
         self._texts: dict[str, pl.Series] = {}
         self._hashes: dict[str, pl.Series] = {}
         self._distinct: dict[str, pl.Series] = {}
-        used = {column.name: (place, column) for place, column in enumerate(schema.columns)}
-        left_out = {column.name for column in schema.unused if column.role in _NOT_DATA}
-        self._merged = {table.find(column.name) for column in schema.columns if column.merged}
-        for own, name in zip(table.columns, schema.file_order, strict=True):
+        used = {table.origin.match(column.name): (place, column) for place, column in enumerate(schema.columns)}
+        left_out = {table.origin.match(column.name) for column in schema.unused if column.role in _NOT_DATA}
+        self._merged = {name for name, (_, column) in used.items() if column.merged}
+        self.columns = [name for name in table.columns if name not in left_out and _is_plain(table.frame[name])]
+        for name in self.columns:
             place, column = used.get(name, (0, None))
             if column and column.role == "number":
-                self.numbers[own] = _within(values[:, place] + column.offset, -_LARGEST, _LARGEST)
+                self.numbers[name] = _within(values[:, place] + column.offset, -_LARGEST, _LARGEST)
             elif column and column.role == "time":
-                self.times[own], self.clocks[own] = _within(values[:, place], *_TIMES), column.clock
-            elif name not in left_out and not (column and column.role == "boolean") and _is_plain(table.frame[own]):
-                self.labels.append(own)
-        self.columns = [
-            own
-            for own, name in zip(table.columns, schema.file_order, strict=True)
-            if name not in left_out and _is_plain(table.frame[own])
-        ]
+                self.times[name], self.clocks[name] = _within(values[:, place], *_TIMES), column.clock
+            elif not (column and column.role == "boolean"):
+                self.labels.append(name)
         whole = [name for name, numbers in self.numbers.items() if (numbers == numbers.floor().abs()).all()]
         self.keys = [*self.labels, *whole]
 

@@ -21,11 +21,6 @@ def poisson_tail(count: pl.Expr, mean: pl.Expr) -> pl.Expr:
     return _applied(special.gammainc, (count.clip(1e-9), mean))
 
 
-def gamma_tail(total: pl.Expr, count: pl.Expr) -> pl.Expr:
-    """The chance that ``count`` exponential draws, each with a mean of 1, sum to ``total`` or more."""
-    return _applied(special.gammaincc, (count, total))
-
-
 def student_tail(distance: pl.Expr, freedom: int) -> pl.Expr:
     """The chance of lying so many deviations from the middle, on either side."""
     return _applied(special.betainc, (pl.lit(freedom / 2), pl.lit(0.5), freedom / (freedom + distance**2)))

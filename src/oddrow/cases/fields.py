@@ -15,6 +15,7 @@ from oddrow.cases.cells import DAY, Cells
 from oddrow.cases.hints import hints
 from oddrow.errors import OddrowError
 
+_SAMPLE = 30_000  # rows that show what a column of numbers is like
 _MOST_KEYS = 12  # compared with each other; the rest have fewer values, and are kinds of thing
 
 
@@ -101,6 +102,10 @@ def _amount(table: str, numbers: dict[str, pl.Series], days: pl.Series | None) -
 
 def _money_merit(name: str, sizes: pl.Series, days: pl.Series | None) -> float:
     """Money has cents, takes many values over several powers of ten, and does not follow on from the day before."""
+    if (step := len(sizes) // _SAMPLE) > 1:  # chosen by what the rows hold, so that their order plays no part
+        is_kept = (sizes.hash() ^ (0 if days is None else days.hash(1))) % step == 0
+        if sizes.filter(is_kept).count():
+            sizes, days = sizes.filter(is_kept), None if days is None else days.filter(is_kept)
     logs = sizes.log10()
     has_cents = (sizes != sizes.floor()).any() and _float(
         ((sizes * 100 - (sizes * 100).round()).abs() < 1e-3).mean()

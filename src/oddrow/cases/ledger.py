@@ -9,6 +9,7 @@ party0..  a code for each party column, by which spellings of one name agree; ``
 name      the payee as it was typed; ``document`` likewise
 reversed  a credit cancelled it, or it is that credit
 routine   it comes on a schedule, as rent, subscriptions and instalments do
+times     how often the payee was paid this very amount; ``is_first`` marks the first of them
 price     the payee gets this very amount again and again, over weeks
 
 Where rows are the lines of invoices, an entry is an invoice. ``lines`` has a row for each row, sorted by its entry.
@@ -77,7 +78,11 @@ class Ledger:
 
     def size(self, share: float) -> float:
         """The amount, in cents, that this share of the payments do not pass."""
-        return self.payments["cents"].quantile(share) or 0.0
+        return self._sizes[round(share * (len(self._sizes) - 1))] if len(self._sizes) else 0
+
+    @functools.cached_property
+    def _sizes(self) -> pl.Series:
+        return self.payments["cents"].sort()
 
     def rows(self, ids: Sequence[int]) -> np.ndarray:
         """The places in the table of these entries' rows."""
@@ -120,10 +125,12 @@ def build_ledger(cells: Cells, fields: Fields, scan: Scan) -> Ledger:
     rows = rows.with_columns(day=(pl.col("moment") // DAY).cast(pl.Int32), second=(pl.col("moment") % DAY))
     entries, lines = _entries(rows, list(parties))
     entries = entries.with_columns(reversed=pl.col("id").is_in(_reversed(entries).implode()))
-    routine, prices = _repeats(entries)
-    entries = entries.with_columns(
-        routine=pl.col("id").is_in(routine.implode()), price=pl.col("id").is_in(prices.implode())
+    series = pl.struct(PAYEE, "cents", "reversed").hash()
+    entries = entries.with_columns(series=series).with_columns(
+        times=pl.len().over("series").cast(pl.Int64), is_first=pl.col("series").is_first_distinct()
     )
+    routine, prices = (pl.col("id").is_in(ids.implode()) for ids in _repeats(entries))
+    entries = entries.with_columns(routine=routine, price=prices).drop("series")
     return Ledger(cells, fields, entries, lines, tuple(names for _, names in coded), scan)
 
 
@@ -169,7 +176,11 @@ def _reversed(entries: pl.DataFrame) -> pl.Series:
     sized = entries.select("id", "cents", payee=pl.col(PAYEE).cast(pl.Int64).fill_null(-1), size=pl.col("cents").abs())
     sized = sized.with_columns(day=entries["day"].fill_null(0))
     credits = sized.filter(pl.col("cents") < 0)
-    paid = sized.filter(pl.col("cents") > 0).join(credits.group_by(keys).len("n_credits"), on=keys).sort("day", "id")
+    paid = (
+        sized.filter(pl.col("cents").is_in(credits["size"].implode()))
+        .join(credits.group_by(keys).len("n_credits"), on=keys)
+        .sort("day", "id")
+    )
     dates = credits.select(*keys, credited="day").sort("credited")
     paid = paid.join_asof(
         dates, left_on="day", right_on="credited", by=keys, strategy="nearest", check_sortedness=False
@@ -181,7 +192,7 @@ def _reversed(entries: pl.DataFrame) -> pl.Series:
 
 def _repeats(entries: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     """The ids of routine payments, and of prices: of one amount to one payee, on a schedule or on many days."""
-    paid = entries.lazy().filter(pl.col("cents") > 0, ~pl.col("reversed"), pl.col("day").is_not_null())
+    paid = entries.lazy().filter(pl.col("cents") > 0, ~pl.col("reversed"), pl.col("times") >= 3).drop_nulls("day")
     found = []
     # A subscription of many cardholders is regular for each of them, though not for the payee.
     for keys in [[PAYEE, "cents"], *([PAYEE, name, "cents"] for name in entries.select("^party[1-9]$").columns)]:

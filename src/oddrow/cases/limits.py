@@ -18,8 +18,12 @@ def round_figures(ledger: Ledger, share: float) -> list[int]:
 def find_limits(ledger: Ledger) -> tuple[int, ...]:
     """The round figures with far more amounts just below them than both just above and a little further below."""
     # A price counts once, however often it was paid.
-    amounts = ledger.purchases.select(PAYEE, "cents").unique().sort("cents")
     limits = pl.Series(round_figures(ledger, 0.75), dtype=pl.Int64)
+    amounts = (
+        ledger.purchases.filter("is_first", pl.col("cents") >= ledger.size(0.75) / 2)
+        .select(PAYEE, "cents")
+        .sort("cents")
+    )
     if not len(limits):
         return ()
 

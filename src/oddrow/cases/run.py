@@ -20,8 +20,9 @@ from oddrow.cases.ledger import Ledger, build_ledger
 from oddrow.cases.limits import find_limits
 from oddrow.cases.ranking import Ranked, rank
 from oddrow.detector.options import FitOptions
+from oddrow.detector.result import Scan
 from oddrow.errors import OddrowError
-from oddrow.pipeline.training import fit_detector, prepare
+from oddrow.pipeline.training import fit_and_scan
 from oddrow.tables.table import Table
 from oddrow.text.cards import masked
 from oddrow.text.escaping import quoted
@@ -154,19 +155,19 @@ class Audit:
 
 def run_audit(table: Table, options: AuditOptions) -> Audit:
     """Guess what the columns are, run every check that they allow, and rank what is found."""
-    amount, time, document = (
-        None if name is None else table.find(name) for name in (options.amount, options.time, options.document)
-    )
-    parties = list(dict.fromkeys(map(table.find, options.parties)))
-    named = Counter([*filter(None, (amount, time, document)), *parties, *set(map(table.find, options.ignore))])
-    for name in (name for name, count in named.items() if count > 1):
-        raise OddrowError(f"column {quoted(name)} is named for two things; give it to one option only")
+    amount, time, _, _ = _named(table, options)
     roles = {name: role for name, role in ((amount, "number"), (time, "time")) if name}
-    fit = FitOptions(ignore=tuple(options.ignore), roles=roles)
-    training = prepare(table, fit)
-    cells = Cells(table, training.layout.schema, training.values)
-    fields = guess_fields(cells, amount, time, parties, document)
-    ledger = build_ledger(cells, fields, fit_detector(training, fit).whole())
+    return audit_scan(fit_and_scan(table, FitOptions(ignore=tuple(options.ignore), roles=roles)), options)
+
+
+def audit_scan(scan: Scan, options: AuditOptions) -> Audit:
+    """The same for a whole table that has been scanned already. Its flags become the odd rows."""
+    cells = Cells(scan.table, scan.detector.schema, scan.values)
+    amount, time, document, parties = _named(scan.table, options)
+    for name, read, what in (amount, cells.numbers, "amounts"), (time, cells.times, "dates"):
+        if name is not None and name not in read:
+            raise OddrowError(f"{cells.name}, column {quoted(name)}: it was not read as {what}; name another")
+    ledger = build_ledger(cells, guess_fields(cells, amount, time, parties, document), scan)
     given = tuple(sorted({round(float(limit) * 100) for limit in options.limits}))
     ledger = dataclasses.replace(ledger, limits=given or find_limits(ledger), limits_given=bool(given))
     found, not_checked = {}, {}
@@ -176,3 +177,15 @@ def run_audit(table: Table, options: AuditOptions) -> Audit:
         except CannotCheckError as error:
             not_checked[kind] = str(error)
     return Audit(ledger, rank(found, ledger), not_checked)
+
+
+def _named(table: Table, options: AuditOptions) -> tuple[str | None, str | None, str | None, list[str]]:
+    """The amount, the time, the document and the parties, as the table spells them."""
+    amount, time, document = (
+        None if name is None else table.find(name) for name in (options.amount, options.time, options.document)
+    )
+    parties = list(dict.fromkeys(map(table.find, options.parties)))
+    named = Counter([*filter(None, (amount, time, document)), *parties, *set(map(table.find, options.ignore))])
+    for name in (name for name, count in named.items() if count > 1):
+        raise OddrowError(f"column {quoted(name)} is named for two things; give it to one option only")
+    return amount, time, document, parties

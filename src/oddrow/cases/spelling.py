@@ -31,7 +31,9 @@ def similar_names(first: pl.Series, second: pl.Series) -> pl.Series:
     digits_a, digits_b = (name.str.replace_all(r"\D", "") for name in (a, b))
     renumbered = (digits_a != digits_b) & (a.str.replace_all(r"\d", "") == b.str.replace_all(r"\d", ""))
     close = (pl.col("slips") <= 1 + shorter // 10) | _extends(a, b)
-    return _compared(first, second).select(worded & ~renumbered & (shorter >= _SHORTEST) & close).to_series()
+    pairs = _compared(first, second).with_row_index()
+    alike = pairs.filter(close).filter(worded, ~renumbered, shorter >= _SHORTEST)
+    return pairs["index"].is_in(alike["index"].implode())
 
 
 def similar_numbers(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -26,10 +26,18 @@ def find(ledger: Ledger) -> list[Case]:
         raise CannotCheckError(f"Benford's law does not apply: {reason}")
     rows = ledger.purchases.filter(pl.col("cents") >= SMALLEST)
     rows = rows.select(
-        "id", "cents", PAYEE, payee=pl.col(PAYEE).cast(pl.Int64).fill_null(-1 - pl.col("id").cast(pl.Int64))
+        "id",
+        "cents",
+        "times",
+        "is_first",
+        payee=pl.col(PAYEE).cast(pl.Int64).fill_null(-1 - pl.col("id").cast(pl.Int64)),
     )
-    prices = rows.group_by("payee", "cents").agg(count=pl.len().cast(pl.Int64))
-    prices = prices.with_columns(power=power(pl.col("cents")), roundness=_roundness(pl.col("cents")))
+    prices = rows.filter(pl.col("is_first") | (pl.col("payee") < 0))
+    prices = prices.select("payee", "cents", count=pl.when(pl.col("payee") < 0).then(1).otherwise("times"))
+    amounts = prices.select(pl.col("cents").unique())
+    prices = prices.join(
+        amounts.with_columns(power=power(pl.col("cents")), roundness=_roundness(pl.col("cents"))), on="cents"
+    )
     shared = _shared_amounts(ledger, prices)
     cases = [_repeat_case(ledger, rows, one) for one in shared.iter_rows(named=True)]
     cases += [_repeat_case(ledger, rows, one) for one in _favourites(ledger, prices).iter_rows(named=True)]
@@ -46,7 +54,7 @@ def why_not_benford(ledger: Ledger) -> str:
         return f"nearly all amounts lie between {money(low)} and {money(high)}"
     if cents.n_unique() < _FEWEST_AMOUNTS / 2:
         return f"there are only {cents.n_unique()} different amounts"
-    different = ledger.purchases.select(PAYEE, "cents").unique()["cents"]
+    different = cents.filter(ledger.purchases["is_first"])
     return (
         "the first digits as a whole are far from it" if count_digits(different, 1).first_digit_mad > _WORST_FIT else ""
     )

@@ -30,7 +30,7 @@ def find(ledger: Ledger) -> list[Case]:
     if not (ledger.fields.parties or ledger.fields.document):
         raise CannotCheckError("there is no party or document number")
     entries = _entries(ledger)
-    pairs = _weighed(_plausible(_described(_neighbours(entries, ledger), entries, ledger)))
+    pairs = _weighed(_plausible(_described(_neighbours(entries, ledger), entries)))
     weight = pl.col("cents") / ledger.total * pl.when(pl.col("numbers") == "other").then(_RENUMBERED).otherwise(1)
     pairs = _rated(beyond_chance(pairs, weight)).sort("day", "place", "place_1")
     groups: dict[int, list[dict[str, Any]]] = {}
@@ -51,7 +51,7 @@ def _entries(ledger: Ledger) -> pl.DataFrame:
         entries = pl.concat([entries, lines.select(entries.columns)]).sort("id", maintain_order=True)
     cents = pl.col("cents")
     steps = [pl.when(cents % step == 0).then(step) for step in (100_000, 10_000, 1000, 500, 100)]
-    entries = entries.with_row_index("place").with_columns(
+    entries = entries.with_columns(
         payee=pl.col(PAYEE).cast(pl.Int64).fill_null(-1),
         day=pl.col("day") if ledger.fields.time else pl.lit(0, pl.Int32),
         buyer=pl.col("party1") if len(ledger.parties) > 1 else pl.lit(None, pl.UInt32),
@@ -68,61 +68,61 @@ def _entries(ledger: Ledger) -> pl.DataFrame:
         buyer_turn=pl.int_range(pl.len()).over("payee", "buyer"),
     )
     entries = entries.with_columns(n_entries=pl.len()).filter(pl.col("n_anywhere") > 1)
-    return entries.with_columns(
-        n_amount=pl.len().over("payee", "cents").cast(pl.Int64), number=number_key(pl.col("document")).replace("", None)
-    )
+    n_amount = pl.len().over("payee", "cents").cast(pl.Int64) if ledger.has_lines else pl.col("times")
+    entries = entries.with_columns(n_amount=n_amount, number=number_key(pl.col("document")).replace("", None))
+    return entries.with_row_index("place").with_columns(n_number=pl.len().over("number").cast(pl.Int64))
 
 
 def _neighbours(entries: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    """Pairs of places with equal amounts that are next to each other in some order; ``place_1`` is the earlier."""
-    entries = entries.sort("day", "second", "place").with_row_index("when")
-    rare = entries.filter(pl.col("n_amount") < _OFTEN)
-    blocks = [(rare, ["payee"]), (entries.drop_nulls("number"), ["number"]), (rare, [])]
-    if len(ledger.parties) > 1:
-        blocks.append((rare, ["payee", "buyer"]))
-    found = []
-    for frame, keys in blocks:
-        ordered = frame.lazy().select("place", "when", block=pl.struct("cents", *keys).hash()).sort("block", "when")
-        for back in (1,) if keys else (1, 2, 3):  # a respelt payee has no key, so look a little further
-            pairs = ordered.with_columns(place_1=pl.col("place").shift(back))
-            found.append(pairs.filter(pl.col("block") == pl.col("block").shift(back)).select("place", "place_1"))
-    return pl.concat(found).unique().collect()
+    """Pairs with equal amounts that follow each other under one payee, one number, or payees of like names.
 
-
-def _described(pairs: pl.DataFrame, entries: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    """Each pair's gap, and whether its names and its numbers are the same, similar or other."""
-    shared = [
-        "place",
-        "id",
-        "row",
-        "item",
-        "payee",
-        "day",
-        "turn",
-        "buyer",
-        "buyer_turn",
-        "name",
-        "document",
-        "number",
-        "n_amount",
-        "routine",
-    ]
-    entries = entries.with_columns(n_number=pl.len().over("number").cast(pl.Int64))
-    entries = entries.with_columns(n_copies=pl.len().over("payee", "cents", "number"))
-    pairs = pairs.join(entries, on="place").join(entries.select(pl.col(shared).name.suffix("_1")), on="place_1")
-    pairs = pairs.with_columns(
-        gap=pl.col("day") - pl.col("day_1"), same_buyer=pl.col("buyer").eq_missing(pl.col("buyer_1"))
+    ``place_1`` is the earlier, and ``names`` says whether their payees are the same, similar or other.
+    """
+    entries = entries.select(
+        "place", "cents", "day", "second", "payee", "buyer", "number", "^n_(amount|anywhere|number)$"
     )
-    same_payee, same_number = pl.col("payee") == pl.col("payee_1"), pl.col("number") == pl.col("number_1")
-    pairs = pairs.with_columns(similar=pl.lit(False))
-    if ledger.parties:
-        others = pairs.filter(~same_payee, pl.min_horizontal("payee", "payee_1") >= 0)
-        others = others.select("payee", "payee_1").unique()
-        keys = ledger.parties[0]["key"]
-        others = others.with_columns(similar=similar_names(keys[others["payee"]], keys[others["payee_1"]]))
-        pairs = pairs.drop("similar").join(others, on=["payee", "payee_1"], how="left")
-    pairs = pairs.filter(same_payee | same_number | pl.col("similar"))
-    names = pl.when(same_payee).then(pl.lit("same")).when("similar").then(pl.lit("similar")).otherwise(pl.lit("other"))
+
+    def following(rows: pl.DataFrame, *keys: str | pl.Series) -> pl.DataFrame:
+        rows = rows.select("place", "day", "second", "payee", block=pl.struct("cents", *keys).hash())
+        rows = rows.filter(pl.col("block").is_duplicated()).sort("block", "day", "second", "place")
+        rows = rows.with_columns(pl.col("place", "day", "payee", "block").shift().name.suffix("_1"))
+        return rows.filter(pl.col("block") == pl.col("block_1"))
+
+    rare = entries.filter(pl.col("n_amount") < _OFTEN)
+    repeated, numbered = (
+        rare.filter(pl.col("n_amount") > 1),
+        entries.filter(pl.col("n_number") > 1).drop_nulls("number"),
+    )
+    found = [following(repeated, "payee"), following(repeated, "payee", "buyer"), following(numbered, "number")]
+    keys = ledger.parties[0]["key"] if ledger.parties else pl.Series(dtype=pl.String)
+    is_named, is_other = pl.min_horizontal("payee", "payee_1") >= 0, pl.col("payee") != pl.col("payee_1")
+    if keys.str.contains(r"\pL{3}").any():
+        # A slip or an added word leaves one end of a name as it was. A small and common amount would not pass anyway.
+        is_telling = (pl.col("n_anywhere") < _OFTEN) | (pl.col("cents") >= ledger.size(0.9))
+        rare = rare.filter(pl.col("payee") >= 0, is_telling)
+        for start in (0, -2):
+            pairs = following(rare, keys.str.slice(start, 2).hash()[rare["payee"]].alias("end"))
+            found.append(pairs.filter(is_other, pl.col("day") - pl.col("day_1") <= _UNNUMBERED_DAYS))
+    pairs = pl.concat(found).select("place", "place_1", "payee", "payee_1").unique()
+    others = pairs.filter(is_other, is_named).select("payee", "payee_1").unique()
+    others = others.with_columns(similar=similar_names(keys[others["payee"]], keys[others["payee_1"]]))
+    pairs = pairs.join(others, on=["payee", "payee_1"], how="left")
+    names = pl.when(~is_other).then(pl.lit("same")).when("similar").then(pl.lit("similar")).otherwise(pl.lit("other"))
+    return pairs.select("place", "place_1", names=names)
+
+
+def _described(pairs: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
+    """Both entries of each pair, its gap, and whether its numbers are the same, similar, other or none."""
+    copies = entries.filter(pl.col("n_number") > 1).select("place", n_copies=pl.len().over("payee", "cents", "number"))
+    earlier = entries[pairs["place_1"]].select(pl.all().name.suffix("_1"))
+    pairs = pl.concat([pairs.select("names"), entries[pairs["place"]], earlier], how="horizontal")
+    same_number = pl.col("number") == pl.col("number_1")
+    pairs = pairs.filter((pl.col("names") != "other") | same_number).join(copies, on="place", how="left")
+    pairs = pairs.with_columns(
+        pl.col("n_copies").fill_null(1),
+        gap=pl.col("day") - pl.col("day_1"),
+        same_buyer=pl.col("buyer").eq_missing(pl.col("buyer_1")),
+    )
     numbers = (
         pl.when(pl.col("number").is_null() | pl.col("number_1").is_null())
         .then(pl.lit("none"))
@@ -132,7 +132,7 @@ def _described(pairs: pl.DataFrame, entries: pl.DataFrame, ledger: Ledger) -> pl
         .then(pl.lit("similar"))
         .otherwise(pl.lit("other"))
     )
-    return pairs.with_columns(names=names, numbers=numbers)
+    return pairs.with_columns(numbers=numbers)
 
 
 def _plausible(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,7 @@ def find(ledger: Ledger) -> list[Case]:
     flagged = np.flatnonzero(scan.is_anomaly)
     rows = pl.DataFrame({"row": flagged.astype(np.uint32), "score": scan.scores[flagged], "p": scan.p_values[flagged]})
     entries = ledger.entries.select("id", PAYEE, is_explained=pl.col("reversed") | pl.col("routine"))
-    lines = ledger.lines.select("row", "id", pl.col("cents").abs()).join(entries, on="id", maintain_order="left")
+    lines = ledger.lines.select("row", pl.col("cents").abs()).hstack(entries[ledger.lines["id"]])
     rows = rows.join(lines, on="row", how="left").filter(~pl.col("is_explained").fill_null(False))
     if not rows.height:
         return []

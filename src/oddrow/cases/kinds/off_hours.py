@@ -22,16 +22,23 @@ _SHOP_WEEKS = 4  # different weeks in which a party must show a habit
 def find(ledger: Ledger) -> list[Case]:
     if not ledger.fields.time:
         raise CannotCheckError("there is no date")
-    entries = ledger.entries.filter(~pl.col("reversed"), ~pl.col("routine"), pl.col("day").is_not_null())
+    entries = ledger.entries.drop("name", "document").filter(
+        ~pl.col("reversed"), ~pl.col("routine"), pl.col("day").is_not_null()
+    )
     entries = entries.with_columns(
         pl.col("cents").abs(), weekday=(pl.col("day") + 3) % 7, hour=pl.col("second") // 3600
     )
     if entries.height < 5 * _FEWEST_USUAL or entries["day"].n_unique() < 7:
         raise CannotCheckError(f"it takes {5 * _FEWEST_USUAL} postings on 7 days to learn when the ledger is open")
-    entries = entries.filter(~pl.col("id").is_in(_monthly(entries).implode()))
     timed = entries.filter(pl.col("second") > 0)  # midnight is a date without a time
     quiet = [_in_quiet_slots(entries, "weekday", 7), _in_quiet_slots(timed, "hour", 24), _on_closed_dates(entries)]
-    odd = pl.concat(quiet, how="diagonal_relaxed").sort("share", "unit", "id").unique("id", keep="first").sort("id")
+    odd = pl.concat(quiet, how="diagonal_relaxed")
+    odd = odd.filter(~pl.col("id").is_in(_monthly(entries.join(odd, on=PAYEE, how="semi")).implode()))
+    # The share of all postings that lie in slots as quiet as this one.
+    odd = odd.with_columns(share=pl.len().over("unit", "slot")).with_columns(
+        share=pl.col("share").rank("max").over("unit") / entries.height
+    )
+    odd = odd.sort("share", "unit", "id").unique("id", keep="first").sort("id")
     cases, taken = [], []
     for column in range(len(ledger.parties)):
         for group in _groups(ledger, entries, odd, f"party{column}").iter_rows(named=True):
@@ -67,7 +74,7 @@ def _monthly(entries: pl.DataFrame) -> pl.Series:
 
 
 def _in_quiet_slots(entries: pl.DataFrame, unit: str, n_slots: int) -> pl.DataFrame:
-    """The entries in quiet weekdays or hours, each with the ``share`` of all entries that lie in slots as quiet."""
+    """The entries in quiet weekdays or hours."""
     rows = entries.with_columns(slot=pl.col(unit).cast(pl.Int32), unit=pl.lit(unit))
     counts = rows.group_by("slot").agg(n_slot=pl.len().cast(pl.Int64))
     usual = (pl.col("n_slot") ** 2).sum() / pl.col("n_slot").sum()
@@ -76,7 +83,7 @@ def _in_quiet_slots(entries: pl.DataFrame, unit: str, n_slots: int) -> pl.DataFr
     odd = rows.filter("is_quiet").join(counts, on="slot")
     for party in rows.select("^party\\d+$").columns:
         odd = odd.join(_shops(rows, party, n_slots - len(quiet)), on=party, how="anti")
-    return _with_shares(odd, entries.height)
+    return odd
 
 
 def _shops(rows: pl.DataFrame, party: str, n_busy: int) -> pl.DataFrame:
@@ -109,12 +116,7 @@ def _on_closed_dates(entries: pl.DataFrame) -> pl.DataFrame:
 
     usual = pl.min_horizontal(pl.max_horizontal(weeks_away(way), weeks_away(2 * way)) for way in (-1, 1))
     closed = counts.filter(pl.col("n_slot") < _QUIET * usual, usual >= 2 * _FEWEST_USUAL)
-    rows = entries.join(closed, on="day").with_columns(slot=pl.col("day"), unit=pl.lit("date"))
-    return _with_shares(rows, entries.height)
-
-
-def _with_shares(rows: pl.DataFrame, n_entries: int) -> pl.DataFrame:
-    return rows.with_columns(share=pl.len().over("slot").rank("max") / max(1, n_entries))
+    return entries.join(closed, on="day").with_columns(slot=pl.col("day"), unit=pl.lit("date"))
 
 
 def _groups(ledger: Ledger, entries: pl.DataFrame, odd: pl.DataFrame, party: str) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from oddrow.cases.benford import power
 from oddrow.cases.case import CannotCheckError, Case, date, figure, listed, money
 from oddrow.cases.chance import beyond_chance
 from oddrow.cases.kinds import prices
-from oddrow.cases.ledger import Ledger
+from oddrow.cases.ledger import PAYEE, Ledger
 
 _FEWEST_PAYMENTS = 5
 _FEWEST_PEERS = 8
@@ -26,6 +26,7 @@ _MOST_DAYS = 20  # the same for the days that show a late start
 _NOTABLE = 0.15  # a trait counts for a party that is within this top share of its peers
 _CAUTION = 0.6  # would be 1 if honest traits did not go together, as large and round amounts do
 _LARGE = 2.5  # times the usual party's median payment
+_SCREENED = 20  # payments
 _SERIAL_STEP = 3  # a vendor whose numbers rise by no more than this has next to no other customers
 
 
@@ -54,13 +55,12 @@ def _profiles(ledger: Ledger, column: int) -> pl.DataFrame:
     """A row for each party with enough payments."""
     party, cents = f"party{column}", pl.col("cents")
     other = f"party{int(not column)}" if len(ledger.parties) > 1 else party
-    rows = ledger.purchases.drop_nulls(party).filter(pl.len().over(party) >= _FEWEST_PAYMENTS)
+    rows = ledger.purchases.drop("name", "second").drop_nulls(party).filter(pl.len().over(party) >= _FEWEST_PAYMENTS)
     is_near = pl.any_horizontal(False, *(cents.is_between(0.9 * limit, limit) for limit in ledger.limits))
     rows = rows.with_columns(
         digit=cents // power(cents), is_round=cents % (power(cents) // 100).clip(1000) == 0, is_near=is_near
     )
     profiles = rows.group_by(party).agg(
-        ids="id",
         n=pl.len().cast(pl.Int64),
         total=cents.sum(),
         median=cents.median(),
@@ -72,7 +72,7 @@ def _profiles(ledger: Ledger, column: int) -> pl.DataFrame:
         other=pl.col(other).first(),
     )
     firsts = ledger.entries.group_by(party).agg(first=pl.col("day").min())
-    for part in (firsts, _leading_digits(rows, party), _serial_numbers(rows, party)):
+    for part in [firsts, _leading_digits(rows, party), *([] if column else [_serial_numbers(rows)])]:
         profiles = profiles.join(part, on=party, how="left")
     days = ledger.purchases["day"].drop_nulls().sort()
     earlier = days.search_sorted(profiles["first"].fill_null(days.min() or 0)) / max(1, len(days))
@@ -82,9 +82,11 @@ def _profiles(ledger: Ledger, column: int) -> pl.DataFrame:
 
 def _leading_digits(rows: pl.DataFrame, party: str) -> pl.DataFrame:
     """The one or two neighbouring first digits in which each party's different amounts most exceed Benford's law."""
-    amounts = rows.select(party, "cents", "digit").unique()
-    counts = amounts.group_by(party).agg(
-        *((pl.col("digit") == digit).sum().alias(str(digit)) for digit in range(1, 10)), n_amounts=pl.len()
+    is_first = pl.col("is_first") if party == PAYEE else pl.struct(party, "cents").hash().is_first_distinct()
+    tally = rows.filter(is_first).group_by(party, "digit").len()
+    counts = tally.group_by(party).agg(
+        *((pl.col("len") * (pl.col("digit") == digit)).sum().alias(str(digit)) for digit in range(1, 10)),
+        n_amounts=pl.col("len").sum(),
     )
     options = []
     for digits in [(digit,) for digit in range(1, 10)] + [(digit, digit % 9 + 1) for digit in range(1, 10)]:
@@ -96,16 +98,23 @@ def _leading_digits(rows: pl.DataFrame, party: str) -> pl.DataFrame:
     return pl.concat(options).sort("digit_strength", "leading").unique(party, keep="last")
 
 
-def _serial_numbers(rows: pl.DataFrame, party: str) -> pl.DataFrame:
-    """How often a party's document number barely moves from one day's payments to the next day's."""
-    serial = pl.col("document").str.extract(r"(\d{1,15})\D*$").cast(pl.Int64)
-    numbered = rows.select(party, "day", serial=serial).drop_nulls("serial").sort(party, "serial", "day")
-    step = pl.col("serial").diff()
-    is_next = (pl.col(party) == pl.col(party).shift()) & (step > 0) & (pl.col("day").diff() != 0).fill_null(True)
-    steps = numbered.with_columns(step=step).filter(is_next)
-    return steps.group_by(party).agg(
-        n_steps=pl.len(), n_serial=(pl.col("step") <= _SERIAL_STEP).sum(), n_next=(pl.col("step") == 1).sum()
-    )
+def _serial_numbers(rows: pl.DataFrame) -> pl.DataFrame:
+    """How often a payee's document number barely moves from one day's payments to the next day's."""
+
+    def counted(rows: pl.DataFrame) -> pl.DataFrame:
+        serial = pl.col("document").str.extract(r"(\d{1,15})\D*$").cast(pl.Int64, strict=False)
+        numbered = rows.select(PAYEE, "day", serial=serial).drop_nulls("serial").sort(PAYEE, "serial", "day")
+        step = pl.col("step")
+        is_next = (pl.col(PAYEE) == pl.col(PAYEE).shift()) & (step > 0) & (pl.col("day").diff() != 0).fill_null(True)
+        steps = numbered.with_columns(step=pl.col("serial").diff()).filter(is_next)
+        return steps.group_by(PAYEE).agg(
+            n_steps=pl.len(), n_serial=(step <= _SERIAL_STEP).sum(), n_next=(step == 1).sum()
+        )
+
+    # Reading numbers is slow, and a payee's first payments show whether the rest are worth it.
+    early = counted(rows.filter(pl.col(PAYEE).ne_missing(pl.col(PAYEE).shift(_SCREENED))))
+    is_serial = pl.col("n_serial") > pl.col("n_steps") / 4
+    return pl.concat([early.filter(~is_serial), counted(rows.join(early.filter(is_serial), on=PAYEE, how="semi"))])
 
 
 def _excess(share: pl.Expr, trials: pl.Expr, usual: pl.Expr) -> pl.Expr:
@@ -177,7 +186,8 @@ def _unlike_peers(ledger: Ledger, column: int, peers: pl.DataFrame) -> list[Case
         shown = [trait for trait in traits if one["surprises"][trait.name]]
         reason = f"{one['n']:,} {ledger.noun}s total {money(one['total'])}: {'; '.join(t.words(one) for t in shown)}"
         party = column, one[f"party{column}"]
-        cases.append(Case(ledger.rows(one["ids"]), one["total"] / 100, one["chance"], reason, party=party))
+        ids = ledger.purchases["id"].filter(ledger.purchases[f"party{column}"] == party[1]).to_list()
+        cases.append(Case(ledger.rows(ids), one["total"] / 100, one["chance"], reason, party=party))
     return cases
 
 

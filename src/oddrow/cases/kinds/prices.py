@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from oddrow.cases.case import Case, money
-from oddrow.cases.chance import beyond_chance, binomial_tail, gamma_tail
+from oddrow.cases.chance import beyond_chance
 from oddrow.cases.ledger import Ledger
 
 _FEWEST_ROWS = 5  # of an item, for its median price to mean something
 _SPREADS = 4  # robust standard deviations from that median make a price off
 _LEAST_SPREAD = 0.06  # so that a fixed price must be off by a quarter
-_TAIL = 0.003  # where off prices are common, only this share of the rows is far off
+_TAIL = 0.001  # where off prices are common, only this share of the rows is far off
+_FEWEST_PARTIES = 10  # but they are not common unless so many parties have them
 _NO_DISCOUNT = math.log(10)  # a price that is off tenfold needs no second one to be worth a look
 
 
@@ -25,7 +26,8 @@ def find(ledger: Ledger, column: int) -> list[Case]:
     if not ledger.fields.item or not (lines := _priced(ledger, party)).height:
         return []
     spreads = pl.col("spreads")
-    far = max(_SPREADS, lines["spreads"].quantile(1 - _TAIL) or 0)
+    highest = lines.group_by(party).agg(spreads.max())["spreads"].sort(descending=True).head(_FEWEST_PARTIES)
+    far = max(_SPREADS, min(lines["spreads"].quantile(1 - _TAIL) or 0, highest[-1]))
     beyond = lines.filter(spreads >= far)["spreads"] - far
     share, usual_excess = len(beyond) / lines.height, max(1.0, float(beyond.to_numpy().sum()) / max(1, len(beyond)))
     off = lines.filter(spreads >= _SPREADS).sort("spreads", "cents", "id", "item", descending=True)
@@ -33,15 +35,15 @@ def find(ledger: Ledger, column: int) -> list[Case]:
         pl.col("row", "price", "usual").first(),
         rows="row",
         # The lines of one invoice are one decision.
-        count=pl.col("id").filter((spreads >= far) & pl.col("id").is_first_distinct()).len().cast(pl.Int64),
         excess=(spreads - far).clip(0).filter(pl.col("id").is_first_distinct()).sum().round(6) / usual_excess,
         furthest=(pl.col("price") - pl.col("usual")).abs().max(),
         difference=(pl.col("cents") - pl.col("quantity") * pl.col("usual").exp()).abs().round().sum(),
     )
     totals = lines.group_by(party).agg(n=pl.len().cast(pl.Int64))
-    parties = parties.filter(pl.col("count") > 0).join(totals, on=party)
-    often = binomial_tail(pl.col("count"), pl.col("n"), pl.lit(share))
-    parties = parties.with_columns(chance=(often * gamma_tail(pl.col("excess"), pl.col("count"))).clip(1e-300))
+    parties = parties.filter(pl.col("excess") > 0).join(totals, on=party)
+    # Chernoff's bound for a Poisson number of exponential excesses.
+    surprise = (pl.col("excess").sqrt() - (share * pl.col("n")).sqrt()).clip(0) ** 2
+    parties = parties.with_columns(chance=(-surprise).exp().clip(1e-300))
     is_gross = pl.col("furthest") >= _NO_DISCOUNT
     listed = pl.concat([parties.filter(is_gross), beyond_chance(parties, pl.lit(1 / len(totals))).filter(~is_gross)])
     return [_case(ledger, one, (column, one[party])) for one in listed.iter_rows(named=True)]

@@ -7,11 +7,12 @@ usually gets in so few days.
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddrow.cases.case import CannotCheckError, Case, figure, listed, money, period
 from oddrow.cases.chance import beyond_chance, poisson_tail
-from oddrow.cases.ledger import Ledger
+from oddrow.cases.ledger import PAYEE, Ledger
 from oddrow.cases.limits import round_figures
 
 _NEARNESS = (0.7, 0.85, 0.95)  # a part is at least this share of the limit; narrow bands see through a busy vendor
@@ -24,81 +25,101 @@ _DOUBT = 30  # about one round figure in so many is a limit
 _HABIT = 4  # runs, which with half of its amounts near the limit show a payee that always bills in parts
 _PRIOR_PAYMENTS = 3  # a party's own habits count as much as the general ones once it has this many other payments
 _PRIOR_COMPANIONS = 0.3  # other payments on the same day, for a party of which nothing is known
+_SETTLING_DAYS = 30  # added to the days from a party's first payment to its last, which may be none
 _LOG_WIDTH = 2.5  # of one party's amounts: that of a lognormal whose sigma is 1
 
 
 def find(ledger: Ledger) -> list[Case]:
     if not (ledger.fields.time and ledger.fields.parties):
         raise CannotCheckError(f"there is no {'party' if ledger.fields.time else 'date'}")
-    cases = [_case(ledger, run, 1) for run in _under(ledger, list(ledger.limits), True)]
+    search = _Search(ledger)
     tried = [] if ledger.limits_given else [one for one in round_figures(ledger, 0.9) if one not in ledger.limits]
-    guessed = _under(ledger, tried, False)
-    likely = _likely_limits(ledger, guessed)
-    cases += [_case(ledger, run, 1) for run in _under(ledger, likely, True)]
+    guessed = search.under(tried, is_known=False)
+    likely = _likely_limits(search, guessed)
+    cases = [_case(ledger, run, 1) for run in search.under([*ledger.limits, *likely], is_known=True)]
     # With nothing to show that a figure is a limit, equal amounts under it are better told as a duplicate.
     guessed = [run for run in guessed if run["limit"] not in likely and (run["n_amounts"] > 1 or run["has_documents"])]
     return cases + [_case(ledger, run, _DOUBT) for run in guessed]
 
 
-def _likely_limits(ledger: Ledger, runs: list[dict[str, Any]]) -> list[int]:
+def _likely_limits(search: "_Search", runs: list[dict[str, Any]]) -> list[int]:
     """The round figures under which clear runs pile up: many more than under an unround figure a little above."""
 
     def payees(runs: list[dict[str, Any]]) -> Counter[int]:
-        return Counter(limit for limit, _ in {(run["limit"], run["party0"]) for run in runs})
+        return Counter(limit for limit, _ in {(run["limit"], run[PAYEE]) for run in runs})
 
     found = payees(runs)
     beside = {limit: round(limit * _PLACEBO) for limit, count in found.items() if count >= _FEWEST_PAYEES}
-    usual = payees(_under(ledger, list(beside.values()), False))
+    usual = payees(search.under(list(beside.values()), is_known=False))
     return sorted(limit for limit, other in beside.items() if found[limit] >= _FEWEST_PAYEES + 2 * usual[other])
 
 
-def _under(ledger: Ledger, limits: list[int], is_known: bool) -> list[dict[str, Any]]:
-    if not limits:
-        return []
-    columns = [f"party{place}" for place in range(len(ledger.parties))]
-    purchases = ledger.purchases.drop_nulls("day")
-    cents = pl.col("cents")
-    near = pl.concat(
-        purchases.lazy()
-        .filter(cents <= limit if is_known else cents < limit, cents >= nearness * limit, ~pl.col("price"))
-        .select("id", limit=pl.lit(limit, pl.Int64), nearness=pl.lit(nearness, pl.Float64))
-        for limit in limits
-        for nearness in (_NEARNESS if is_known else _NEARNESS[1:])
-    ).collect()
-    # The parts go to one payee: from one buyer, or from several so that no card shows them all.
-    groupings = [columns[:1], *([columns[0], other] for other in columns[1:])]
-    runs = pl.concat([_runs(purchases, near, keys) for keys in groupings], how="diagonal")
-    widest = runs.filter(
-        pl.col("nearness") == pl.col("nearness").min(), *(pl.col(one).is_null() for one in columns[1:])
-    )
-    habits = (
-        widest.filter(pl.col("n_near") >= pl.col("n_party") / 2)
-        .group_by("limit", "party0")
-        .agg(pl.col("first").n_unique())
-    )
-    runs = runs.join(habits.filter(pl.col("first") >= _HABIT), on=["limit", "party0"], how="anti")
-    # Where the limit is only a round figure, the whole ledger was searched; otherwise just the amounts below it.
-    searched = purchases.join(near, on="id", how="semi")["cents"].sum() if is_known else ledger.total * len(_GAPS)
-    # Of the runs that share a first or a last part, the least likely stands for all.
-    runs = runs.sort("chance", "total", "limit", *columns[1:], nulls_last=False)
-    runs = runs.filter(pl.col("ids").list.first().is_first_distinct(), pl.col("ids").list.last().is_first_distinct())
-    return beyond_chance(runs, pl.col("total") / max(1, searched)).to_dicts()
+class _Search:
+    """Finds the runs under any limits."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.total, self.buyers = ledger.total, [f"party{place}" for place in range(1, len(ledger.parties))]
+        self.purchases = ledger.purchases.select(
+            "id", "day", "cents", "document", "price", PAYEE, *self.buyers
+        ).drop_nulls(["day", PAYEE])
+        # The parts go to one payee: from one buyer, or from several so that no card shows them all.
+        groupings = [[PAYEE], *([PAYEE, buyer] for buyer in self.buyers)]
+        self.habits = [(keys, _habits(self.purchases, keys)) for keys in groupings]
+
+    def under(self, limits: list[int], is_known: bool) -> list[dict[str, Any]]:
+        """The runs that chance does not explain."""
+        if not limits:
+            return []
+        cents = pl.col("cents")
+        free = self.purchases.with_row_index("place").filter(~pl.col("price"), cents >= _NEARNESS[0] * min(limits))
+        near = pl.concat(
+            free.filter(cents <= limit if is_known else cents < limit, cents >= nearness * limit).with_columns(
+                limit=pl.lit(limit, pl.Int64), nearness=pl.lit(nearness, pl.Float64)
+            )
+            for limit in limits
+            for nearness in (_NEARNESS if is_known else _NEARNESS[1:])
+        )
+        found = [_runs(near.hstack(habits[near["place"]]).drop_nulls(keys), keys) for keys, habits in self.habits]
+        mostly_near = found[0].filter(pl.col("n_near") >= pl.col("n_party") / 2)
+        habitual = (
+            mostly_near.group_by("limit", PAYEE).agg(pl.col("first").n_unique()).filter(pl.col("first") >= _HABIT)
+        )
+        runs = pl.concat(found, how="diagonal").join(habitual, on=["limit", PAYEE], how="anti")
+        # Of the runs that share a first or a last part, the least likely stands for all.
+        runs, ids = runs.sort("chance", "total", "limit", "nearness", *self.buyers), pl.col("ids").list
+        runs = runs.filter(ids.first().is_first_distinct(), ids.last().is_first_distinct())
+        # Where the limit is only a round figure, the whole ledger was searched; otherwise just the amounts below it.
+        searched = near.unique("id")["cents"].sum() if is_known else self.total * len(_GAPS)
+        return beyond_chance(runs, pl.col("total") / max(1, searched)).to_dicts()
 
 
-def _runs(purchases: pl.DataFrame, near: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+def _habits(purchases: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """For each purchase, how busy its party is: on that day, up to it, in all, and on one day with itself."""
+    party = pl.col(PAYEE).cast(pl.UInt64) * 2**32 + (pl.col(keys[-1]) + 1).fill_null(0)
+    rows = purchases.select("day", party=party).with_row_index("place")
+    rows = rows.sort("party", maintain_order=True) if keys[1:] else rows  # purchases come sorted by payee and day
+    is_new = (pl.col("party") != pl.col("party").shift()).fill_null(True)
+    rows = rows.with_columns(party=is_new.cum_sum(), visit=(is_new | (pl.col("day").diff() != 0)).cum_sum())
+    party, visit, day = (rows[name].to_numpy().astype(np.int64) for name in ("party", "visit", "day"))
+    n_day, n_party = np.bincount(visit), np.bincount(party)
+    last = n_party.cumsum() - 1
+    habits = {
+        "party": party,
+        "n_day": n_day[visit],
+        "upto": n_day.cumsum()[visit],
+        "n_party": n_party[party],
+        "n_together": np.bincount(party, n_day[visit] - 1)[party],
+        "active": day[last[party]] - day[last[party] - n_party[party] + 1] + _SETTLING_DAYS,
+    }
+    places = np.empty(len(rows), np.int64)
+    places[rows["place"].to_numpy()] = np.arange(len(rows))
+    return pl.DataFrame(habits)[places]
+
+
+def _runs(parts: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Each run of two or more parts of one party, with the chance that a first part is followed by the others."""
-    rows = purchases.drop_nulls(keys).with_columns(party=pl.struct(keys).hash())
-    parts = near.join(rows.select("id", "party", "day", "cents", "document", *keys), on="id")
     band = ["limit", "nearness", "party"]
-    parts = parts.with_columns(n_near=pl.len().over(band).cast(pl.Int64)).filter(pl.col("n_near") > 1)
-    days = rows.join(parts, on="party", how="semi").group_by("party", "day").agg(n_day=pl.len().cast(pl.Int64))
-    days = days.sort("party", "day").with_columns(
-        upto=pl.col("n_day").cum_sum(),
-        n_party=pl.col("n_day").sum().over("party"),
-        n_together=(pl.col("n_day") * (pl.col("n_day") - 1)).sum().over("party"),
-        active=(pl.col("day").max() - pl.col("day").min()).over("party") + 30,
-    )
-    parts = parts.join(days, on=["party", "day"]).sort(*band, "day", "id")
+    parts = parts.with_columns(n_near=pl.len().over(band).cast(pl.Int64)).filter(pl.col("n_near") > 1).sort(*band, "id")
     parts = parts.with_columns(n_parts_that_day=pl.len().over(*band, "day").cast(pl.Int64))
     is_other = pl.struct(band).rle_id().diff().fill_null(1) != 0
     runs = pl.concat(
@@ -158,6 +179,4 @@ def _case(ledger: Ledger, run: dict[str, Any], doubt: int) -> Case:
         reason += f"; of its {others:,} others, {run['n_near'] - count or 'none'} came as near"
     rate = min(1, max(run["chance"], 1 / ledger.payments.height) * doubt)
     subject = f"{run['limit']} {run['first']}"
-    return Case(
-        ledger.rows(run["ids"]), run["total"] / 100, rate, reason, subject, (0, run["party0"]), run["limit"] / 100
-    )
+    return Case(ledger.rows(run["ids"]), run["total"] / 100, rate, reason, subject, (0, run[PAYEE]), run["limit"] / 100)
