@@ -20,9 +20,9 @@ from oddrow.pipeline.row_blocks import Block, Blocks, NotesOnly, StreamedBlocks
 from oddrow.runtime.limits import require_polars_threads
 from oddrow.runtime.progress import listener, listening
 from oddrow.runtime.threads import in_background
-from oddrow.tables.limits import usable_memory
 from oddrow.tables.read.opening import open_source, read_table
 from oddrow.tables.read.source import Source
+from oddrow.tables.sizes import usable_memory
 from oddrow.tables.table import ReadOptions, Table
 
 LOADED_BYTES = 400 * 2**20  # a larger table is streamed; with the interpreter and passing copies this stays under 1 GB

@@ -12,7 +12,7 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import transposed
-from oddrow.tables.limits import check_width
+from oddrow.tables.sizes import check_width
 from oddrow.text.escaping import quoted
 from oddrow.text.folding import name_key
 

@@ -13,7 +13,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from oddrow.errors import OddrowError
-from oddrow.tables import limits
+from oddrow.tables import sizes
 from oddrow.tables.read.opening import read_table
 from oddrow.tables.table import ReadOptions
 from oddrow.tables.write.output import write_batches
@@ -218,7 +218,7 @@ def test_bad_files_are_refused_in_one_line(content, message, tmp_path):
 
 
 def test_what_would_not_fit_in_memory_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "usable_memory", lambda: 10**8)
+    monkeypatch.setattr(sizes, "usable_memory", lambda: 10**8)
     with xlsxwriter.Workbook(sheet := tmp_path / "far.xlsx") as book:
         cells = book.add_worksheet()
         cells.write("A1", 1)

@@ -11,8 +11,8 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime.arrays import is_sparse
-from oddrow.tables.limits import check_fits
 from oddrow.tables.read.source import flattened, reading
+from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import ArrayTable, Origin, ReadOptions, Table
 
 _NAME = "the table"

@@ -10,10 +10,10 @@ from pathlib import Path
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.limits import check_fits, check_width
 from oddrow.tables.read.csv.blocks import TextFile
 from oddrow.tables.read.grid.sieve import LeftOut
 from oddrow.tables.read.source import LoadedSource, Part, Source, flattened, reading
+from oddrow.tables.sizes import check_fits, check_width
 from oddrow.tables.table import Origin, ReadOptions
 
 _GROWTH = 4  # the text, the parsed records and the table

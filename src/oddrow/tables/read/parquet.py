@@ -13,9 +13,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from oddrow.errors import OddrowError, import_extra
-from oddrow.tables.limits import check_fits
 from oddrow.tables.read.source import Source, flattened, for_polars, no_rows, reading
 from oddrow.tables.scratch import ScratchFile
+from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Table
 from oddrow.text.escaping import printable, quoted
 

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.limits import MAX_UNPACKED_WORKBOOK_BYTES, check_fits
 from oddrow.tables.read.frames import from_objects
 from oddrow.tables.read.grid.header import LAYOUT_ROWS, find_start
 from oddrow.tables.read.grid.sieve import Block, LeftOut, Sieve
 from oddrow.tables.read.source import LoadedSource, Part, Source, reading
+from oddrow.tables.sizes import MAX_UNPACKED_WORKBOOK_BYTES, check_fits
 from oddrow.tables.table import Origin, ReadOptions
 from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted

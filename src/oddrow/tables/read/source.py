@@ -13,7 +13,7 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.runtime import progress
-from oddrow.tables.limits import check_fits
+from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import HEAD_ROWS, Origin, Rows, Table
 from oddrow.text.escaping import printable, quoted
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from oddrow.errors import OddrowError
-from oddrow.tables.limits import MAX_CELL_BYTES, MAX_LINE_BYTES, oversized
 from oddrow.tables.read.source import reading
+from oddrow.tables.sizes import MAX_CELL_BYTES, MAX_LINE_BYTES, oversized
 from oddrow.text.escaping import quoted
 
 BLOCK_BYTES = 8 * 2**20

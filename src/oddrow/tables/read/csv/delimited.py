@@ -14,7 +14,6 @@ import polars as pl
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.numbers import assumed_mark
 from oddrow.tables.cells.words import LABEL_HINTS, name_hint
-from oddrow.tables.limits import check_fits
 from oddrow.tables.read.csv import blocks
 from oddrow.tables.read.csv.dialect import find_dialect, first_rows
 from oddrow.tables.read.csv.splitting import Bytes, Lines, Splitter, count, is_bare
@@ -23,6 +22,7 @@ from oddrow.tables.read.csv.uneven import UnevenLines
 from oddrow.tables.read.grid.header import LAYOUT_ROWS, find_start
 from oddrow.tables.read.grid.sieve import LeftOut, Rereading, Sieve
 from oddrow.tables.read.source import Part, Source, for_polars, no_rows
+from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Rows, Table
 
 _HEAD_BYTES = (2**18, 2**21, 2**23)

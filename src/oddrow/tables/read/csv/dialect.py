@@ -10,9 +10,9 @@ from typing import NamedTuple
 import polars as pl
 
 from oddrow.errors import OddrowError
-from oddrow.tables.limits import MAX_CELL_BYTES, check_width, oversized
 from oddrow.tables.read.grid.header import LAYOUT_ROWS
 from oddrow.tables.read.grid.looks import JUDGED_COLUMNS, is_value, kinds_of
+from oddrow.tables.sizes import MAX_CELL_BYTES, check_width, oversized
 
 _SEPARATORS = "\t;|,"  # of two that fit equally, the one less likely inside a cell
 _ONE_FIGURE = r"-?(?:[0-9.]+(?:,[0-9]+)?|[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?)"

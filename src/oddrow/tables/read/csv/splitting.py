@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.tables.limits import MAX_CELL_BYTES, oversized
 from oddrow.tables.read.csv.dialect import Dialect, read_rows
 from oddrow.tables.read.grid.sieve import Block
+from oddrow.tables.sizes import MAX_CELL_BYTES, oversized
 from oddrow.tables.table import Origin
 from oddrow.text.escaping import quoted
 
