@@ -54,8 +54,12 @@ def find_comparisons(
     # Over all rows, only columns that move as one can have a steady ratio. Groups can hide a relation.
     least = _AS_ONE if not groupings else _RELATED * (len(relations.columns) > 2 * _PARTNERS)
     tried = list(_candidates(sample, relations, formulas, least))
-    if formulas.formulas:
-        tried = [one for one in tried if formulas.built_from(one.target).isdisjoint(step.column for step in one.steps)]
+    derived = {column: formulas.built_from(column) for formula in formulas.formulas for column in formula.columns}
+    tried = [
+        one
+        for one in tried
+        if one.target not in derived or derived[one.target].isdisjoint(step.column for step in one.steps)
+    ]
     tried = [one for one in tried if one.steps or groupings]
     tried += gaps
     if not tried or len(sample) < 2 * _FEWEST_PAIRS:

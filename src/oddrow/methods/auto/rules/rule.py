@@ -94,8 +94,9 @@ class Rule(abc.ABC):
 
     def of_group(self, xp: Any, table: np.ndarray, values: Any, otherwise: float = math.nan) -> Any:
         """Each row's entry in a table that has one for each key."""
-        cells = values[:, self.group] if self.group >= 0 else xp.zeros_like(values[:, 0])
-        return look_up(xp, self.keys, table, cells, otherwise)
+        if self.group < 0:
+            return xp.full_like(values[:, 0], table.item(0) if len(table) else otherwise)
+        return look_up(xp, self.keys, table, values[:, self.group], otherwise)
 
     def check(self) -> None:
         require(is_table(self.keys) and min(self.columns) >= 0 and self.group >= -1 and 0 <= self.holds <= 1)

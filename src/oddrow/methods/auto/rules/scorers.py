@@ -28,9 +28,10 @@ class Formula(Rule):
         cells, nearest = values[:, self.target], xp.full_like(base, float(self.rates[0]))
         for rate in self.rates[1:].tolist():
             nearest = xp.where(xp.abs(cells - base * rate) < xp.abs(cells - base * nearest), rate, nearest)
+        if self.group < 0:
+            return nearest
         own = self.of_group(xp, self.own_rates, values, ANY_RATE)
-        if self.group >= 0:
-            own = xp.where(xp.isnan(values[:, self.group]), self.rate_if_empty, own)
+        own = xp.where(xp.isnan(values[:, self.group]), self.rate_if_empty, own)
         return xp.where(own == ANY_RATE, nearest, own)
 
     def deviation(self, xp: Any, values: Any) -> Any:

@@ -65,7 +65,7 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
             key = _key(layout, rule.target)
             shape = in_words(mask_and_shape(cells[0].text, key.detail)[:1], key.level)
             return Reason("shape", cells, facts=facts | {"shape": shape, "usual_shape": _usual_shape(rule, layout)})
-        usual = rule.of_group(np, rule.usual, values).item()
+        usual = _entry(rule, rule.usual, values)
         return Reason(
             "match",
             cells,
@@ -94,7 +94,7 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
         earlier = rows.cell(row, rule.steps[0].column)
         return Reason("order", cells, (), (earlier,), facts | {"other": earlier.column})
     assert isinstance(rule, Peers)
-    centre, cell = rule.of_group(np, rule.centres, values).item(), values.item(0, rule.target)
+    centre, cell = _entry(rule, rule.centres, values), values.item(0, rule.target)
     if layout.kinds[rule.target] == "time":
         other = rows.cell(row, rule.steps[0].column)
         facts = {
@@ -110,6 +110,12 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
         value = base.item() + centre
     formula = _adjusted(rule, layout, centre) if rule.steps else ""
     return Reason("peers", cells, peers, _expected(rows, rule, value), {"formula": formula})
+
+
+def _entry(rule: Rule, table: np.ndarray, values: np.ndarray) -> float:
+    """That of a row's group, which is known if the row broke the rule."""
+    place = rule.keys.searchsorted(values.item(0, rule.group)) if rule.group >= 0 else 0
+    return table.item(min(place, len(table) - 1))
 
 
 def _expected(rows: Rows, rule: Rule, value: float) -> tuple[Cell]:

@@ -14,6 +14,7 @@ from oddrow.methods.auto.rules.scorers import Formula
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
 
 _SEARCH_ROWS, _POOL_ROWS = 64, 1024
+_TRIAL_ROWS = 4096  # choose between calculations; the winner is then fitted to the whole sample
 _MOSTLY = 0.7  # a formula that applies to fewer of its target's rows cannot stand in for that column
 
 
@@ -22,7 +23,7 @@ class FormulaFinder:
 
     def __init__(self, sample: np.ndarray, relations: Relations, groupings: Sequence[Grouping]) -> None:
         self._sample, self._numbers, self._groupings = sample, relations.columns.tolist(), groupings
-        self._pool = sample[:_POOL_ROWS]
+        self._pool, self._trial = sample[:_POOL_ROWS], sample[:_TRIAL_ROWS]
         self._n_empty = np.isnan(self._pool).sum(axis=0)
         self._targets = relations.targets()
         self.formulas: list[Formula] = []
@@ -42,7 +43,7 @@ class FormulaFinder:
                 break
             if not may_divide and any(step.operation == DIVIDE for step in formula.steps):
                 return False
-            self.formulas.append(self._with_repeat(self._completed(formula, any_rate)))
+            self.formulas.append(self._with_repeat(self._refitted(self._completed(formula, any_rate), any_rate)))
         return True
 
     def _best(self, target: int, any_rate: bool, *pools: np.ndarray) -> Formula | None:
@@ -54,14 +55,14 @@ class FormulaFinder:
         chains = search(rows, target, self._targets[target], allowed, unit, any_rate)
         best = None
         for chain in chains:
-            formula = fit_formula(self._sample, rows, target, chain, unit, self._groupings, any_rate)
+            formula = fit_formula(self._trial, rows, target, chain, unit, self._groupings, any_rate)
             if formula and (not best or self._is_better(formula, best)):
                 best = formula
         operands = [column for column in self._targets[target] if column not in derived]
         is_settled = any_rate or (best and best.holds > 1 - MISTAKES)
         terms = None if is_settled else weighted_sum(rows, target, operands, unit)
         if terms and (len(terms) > 1 or terms[0].offset):  # a plain rate may have others beside it, so it waits
-            formula = fit_formula(self._sample, rows, target, terms, unit, self._groupings, any_rate)
+            formula = fit_formula(self._trial, rows, target, terms, unit, self._groupings, any_rate)
             best = formula if formula and (not best or self._is_better(formula, best)) else best
         for chain in () if best else chains[1:MOST_RATE_STEPS]:
             if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
@@ -76,9 +77,16 @@ class FormulaFinder:
 
     def _completed(self, formula: Formula, any_rate: bool) -> Formula:
         """A term that is nearly always 0, such as a surcharge, shows only among the rows that break the formula."""
-        broken = self._sample[np.flatnonzero(abs(formula.deviation(np, self._sample)) > 0)[:_POOL_ROWS]]
+        broken = self._trial[abs(formula.deviation(np, self._trial)) > 0]
         longer = self._best(formula.target, any_rate, broken, self._pool) if len(broken) > FEW_MISTAKES else None
         return longer if longer and self._is_better(longer, formula) else formula
+
+    def _refitted(self, formula: Formula, any_rate: bool) -> Formula:
+        if len(self._trial) == len(self._sample):
+            return formula
+        target, unit = formula.target, rounding_unit(self._pool[:, formula.target])
+        rows = self._telling(self._pool, target, _SEARCH_ROWS)
+        return fit_formula(self._sample, rows, target, formula.steps, unit, self._groupings, any_rate) or formula
 
     def _with_repeat(self, formula: Formula) -> Formula:
         """The target is the derived column, unless one of the others is empty in too many of its rows."""
