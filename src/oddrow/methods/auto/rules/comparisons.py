@@ -11,7 +11,7 @@ import numpy as np
 
 from oddrow.methods.auto.rules.formulas.calculations import Relations
 from oddrow.methods.auto.rules.formulas.finder import FormulaFinder
-from oddrow.methods.auto.rules.groups import MOST_PAIRS, Grouping, Wanted
+from oddrow.methods.auto.rules.groups import FEW_VALUES, MOST_PAIRS, Grouping, Wanted
 from oddrow.methods.auto.rules.rule import ADD, Chain, Step, evaluate
 from oddrow.methods.auto.rules.scorers import level
 
@@ -22,7 +22,7 @@ _PART_GAIN = 0.3  # that the group and the other column must each add
 _NEAR = 0.02  # of the usual difference between two rows; closer is no better
 _PARTNERS, _RELATED, _AS_ONE = 4, 0.2, 0.8  # correlations; chance seldom passes the first
 _SEARCH_CELLS, _SCREENED_PAIRS, _FEWEST_PAIRS = 1 << 20, 64, 12  # the first keeps a wide table's search short
-_SMALL_COUNT = 12
+
 _MOST_REFUNDS = 0.2  # a column with more of its rarer sign is no amount, and has no log
 _MOST_RULES = 16
 
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
     group: int = -1
     gain: float = 0.0
     is_gap: bool = False  # between two times
-    is_count: bool = False  # small whole numbers, which peers often share by habit: they make only a tight rule
+    is_habit: bool = False  # small counts and settings, which peers often just share: they make only a tight rule
 
     @property
     def wanted(self) -> Wanted:
@@ -91,11 +91,12 @@ def _candidates(
     is_amount = dict(
         zip(relations.columns.tolist(), np.minimum(above, below) <= _MOST_REFUNDS * (above + below), strict=True)
     )
-    for target, is_whole in zip(is_amount, ~(cells % 1 > 0).any(axis=0), strict=True):
+    ascending = np.sort(cells, axis=0)
+    is_setting = (ascending[1:] > ascending[:-1]).sum(axis=0) < min(FEW_VALUES, len(cells) // 8)
+    is_count = ~(np.floor(cells) < cells).any(axis=0) & (np.array(list(relations.sizes.values())) < FEW_VALUES)
+    for target, is_habit in zip(is_amount, (is_setting | is_count).tolist(), strict=True):
         if target not in derived:
-            yield Comparison(
-                target, (), bool(is_amount[target]), is_count=is_whole and relations.sizes[target] < _SMALL_COUNT
-            )
+            yield Comparison(target, (), bool(is_amount[target]), is_habit=is_habit)
     pairs = set()
     for pair in relations.related_pairs(_PARTNERS, least):
         # The larger of two is the one that is worked out.
@@ -151,7 +152,7 @@ def _closest(
     figures, first = _Differences(tried), sample[: n_pairs + 1]
     apart = figures.between(first[:-1], first[1:])
     has_base, is_gap = figures.bases >= 0, np.array([one.is_gap for one in tried])
-    may_be_loose = np.array([not one.is_count for one in tried])
+    may_be_loose = np.array([not one.is_habit for one in tried])
     floors = _NEAR * _usual_sizes(apart)[figures.targets]
     floors[is_gap] = _NEAR * _usual_sizes(apart[figures.targets[is_gap]] - apart[figures.bases[is_gap]])
 

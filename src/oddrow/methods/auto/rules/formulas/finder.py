@@ -63,7 +63,11 @@ class FormulaFinder:
         terms = None if is_settled else weighted_sum(rows, target, operands, unit)
         if terms and (len(terms) > 1 or terms[0].offset):  # a plain rate may have others beside it, so it waits
             formula = fit_formula(self._trial, rows, target, terms, unit, self._groupings, any_rate)
-            best = formula if formula and (not best or self._is_better(formula, best)) else best
+            # Free weights and exceptions together could fit nearly anything.
+            is_whole = formula and (
+                (formula.group < 0 and len(formula.rates) == 1) or all(abs(term.factor) == 1 for term in terms)
+            )
+            best = formula if formula and is_whole and (not best or self._is_better(formula, best)) else best
         for chain in () if best else chains[1:MOST_RATE_STEPS]:
             if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
                 self.near_misses[target, any_rate] = chain
