@@ -19,6 +19,8 @@ def test_batches_add_up_to_the_counts_of_the_whole(monkeypatch):
             "vendor": rng.integers(0, 400, 3000),
             "invoice": np.arange(3000),
             "amount": [f"{amount:.3f}" for amount in rng.random(2999)] + ["pending"],
+            "paid": rng.random(3000) < 0.5,
+            "gap": pl.repeat(None, 3000, dtype=pl.String, eager=True),
             "rate": rng.choice([0.5, 1.5], 3000),
         }
     )
@@ -32,3 +34,10 @@ def test_batches_add_up_to_the_counts_of_the_whole(monkeypatch):
         assert as_dict(merged.words(name)) == as_dict(whole.words(name))
     assert (merged.counts("invoice"), as_dict(merged.words("amount"))) == (None, {"pending": 1})
     assert merged.counts("vendor")["count"].sum() == 3000
+
+
+def test_a_wide_table_gives_up_its_most_varied_columns_first(monkeypatch):
+    monkeypatch.setattr(census, "_MOST_CELLS", 100)
+    frame = pl.DataFrame({f"of {size}": np.arange(400) % size for size in (3, 200, 40, 90)})
+    counted = BatchCensus().add(read_table(frame))
+    assert [counted.counts(name) is None for name in frame.columns] == [False, True, False, True]

@@ -42,7 +42,7 @@ def ledger(n_rows, kinds, seed):
         "vendor": 10_000 + random.zipf(1.5, n_rows) % 400,
         "sparse": pl.Series(np.where(random.random(n_rows) < 0.002, np.nan, random.random(n_rows) < 0.03) * 7.5),
         "flag": random.random(n_rows) < 0.3,
-        "dirty": [f"{cell:.2f}" for cell in random.normal(80, 9, n_rows - 3)] + ["1O4.20", "inf", "n/a"],
+        "dirty": [f"{cell:.2f}" for cell in random.normal(80, 9, n_rows - 3)] + ["1O4.20", "inf", "pending"],
         "sum": (amount * 1.2).round(2),
     }
     shop = random.choice(["bakery", "garage", "market", "rare"], n_rows, p=[0.5, 0.3, 0.199, 0.001])
