@@ -14,7 +14,7 @@ from oddrow.methods.auto.rules.matches import find_determined, fit_match
 from oddrow.methods.auto.rules.peers import fit_peers
 from oddrow.methods.auto.rules.rule import Rule
 from oddrow.methods.auto.rules.scorers import Match
-from oddrow.methods.auto.rules.timing import clock_unit, find_times
+from oddrow.methods.auto.rules.timing import find_times
 from oddrow.runtime.threads import one_blas_thread
 
 _FEWEST_ROWS = 12
@@ -31,10 +31,7 @@ def fit_rules(rows: Population, sample: np.ndarray, kinds: Sequence[str]) -> tup
         formulas, comparisons = _among_numbers(sample, kinds, groups, gaps)
         comparisons, determined = [*gaps, *comparisons], find_determined(sample, kinds, groups)
         members = iter(gather(rows, sample, [one.wanted for one in comparisons] + [one.wanted for one in determined]))
-        peers = [
-            fit_peers(sample, one, next(members), clock_unit(sample[:, one.target]) if one.is_gap else None)
-            for one in comparisons
-        ]
+        peers = [fit_peers(sample, one, next(members), len(comparisons)) for one in comparisons]
         matches = [fit_match(one, next(members)) for one in determined]
     return *formulas, *orders, *filter(None, peers), *_with_repeats(list(filter(None, matches)), kinds)
 

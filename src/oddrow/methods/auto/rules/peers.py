@@ -12,6 +12,7 @@ from oddrow.methods.auto.rules.groups import Members
 from oddrow.methods.auto.rules.rule import FLAT
 from oddrow.methods.auto.rules.scorers import Peers, compared, level
 from oddrow.methods.auto.rules.surprise import MISTAKES, fit_curve, of_plain_break, reach
+from oddrow.methods.auto.rules.timing import clock_unit
 
 _FEWEST_PEERS = 3  # two can outvote one
 _SIDE_SHARE = 0.1  # of a group's rows on each side, and at least one, may be wrong
@@ -19,11 +20,15 @@ _POOLED_ROWS = 4  # a group's spread is pulled towards the usual one, as if by t
 _BAND_ROWS, _MOST_BANDS = 400, 12  # enough rows for a 98th percentile
 _PULL_DOWN, _PULL_UP = 0.4, 0.15  # of the way to all groups' reach; more favours sheer size, less a steady past
 _LEAST_RATIO = 0.02  # even a fixed price may move so much
+_UNGROUPED_DOUBT = 3.0  # measurements that nearly agree part for honest reasons, which the distances also see
 _ZERO_BONUS = 2.0  # a zero is as often a gift or a note as a mistake
 
 
-def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit: float | None = None) -> Peers | None:
-    """Learn each group's centre and spreads. Those of a small group lean on the others'."""
+def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, n_rules: int) -> Peers | None:
+    """Learn each group's centre and spreads. Those of a small group lean on the others'.
+
+    Among ``n_rules`` loose rules, a row is that many times likelier to be far from one.
+    """
     target, steps, is_ratio, group, *_ = comparison
     counts = np.bincount(members.groups, minlength=len(members.keys))
     if not (is_known := counts >= _FEWEST_PEERS).any():
@@ -33,7 +38,7 @@ def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit
     left_out = np.maximum((_SIDE_SHARE * counts).astype(np.int64), 1)
     sides = np.array([ascending[starts + counts - 1 - left_out] - centres, centres - ascending[starts + left_out]])
     cells = sample[:, target]
-    unit = rounding_unit(cells) if unit is None else unit
+    unit = clock_unit(cells) if comparison.is_gap else rounding_unit(cells)
     keys = members.keys[is_known]
     offsets = level(np, comparison, sample)
     groups = places(keys, sample[:, group] if group >= 0 else np.zeros(len(sample)))
@@ -65,7 +70,8 @@ def fit_peers(sample: np.ndarray, comparison: Comparison, members: Members, unit
         return None
     zeros = max(int((cells == 0).sum()), 1) / len(cells)
     of_zero = -float(of_plain_break(zeros, zeros, _ZERO_BONUS)) if zeros <= MISTAKES else math.nan
-    return replace(rule, curve=fit_curve(deviations, least_reach=1.0), of_zero=of_zero)
+    doubt = math.log(n_rules) + _UNGROUPED_DOUBT * (group < 0 and not comparison.is_gap)
+    return replace(rule, curve=fit_curve(deviations, least_reach=1.0, doubt=doubt), of_zero=of_zero)
 
 
 def _reaches(sides: np.ndarray, counts: np.ndarray, groups: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ CLEAR_BONUS = 7.0  # for a plain break: it flags one in a table of a dozen rows
 RAREST = 3e-5  # no sample shows a smaller share, so that no rule wins by the size of its table
 
 _PRACTICE = 0.1  # where so many rows break a rule, a break earns no bonus
-_PRACTICE_BONUS = 3.0  # its rows are not flagged, but come before those that follow the rule
 _PER_DOUBLING, _PER_FAR_DOUBLING = 4.0, 0.05  # of the honest rows' reach; past the full bonus it only keeps the order
 _MARGIN = 0.25  # doublings that earn nothing, since the reach is itself an estimate
 _TAIL_POWER = 4  # the honest rows' tail is taken to fall no faster, however few of them the sample shows
@@ -20,10 +19,10 @@ _REACH_OF_PRACTICE = 0.85  # of its rows; the rest may still be mistakes
 _DOUBLINGS = np.concatenate([np.arange(0, 5, 0.25), np.arange(5, 24, 0.5), [32, 64]])
 
 
-def fit_curve(deviations: np.ndarray, least_reach: float, is_exact: bool = False, may_be_many: bool = False) -> Curve:
-    """The curve for a rule with these deviations in training. Under an exact rule any deviation at all is a break.
+def fit_curve(deviations: np.ndarray, least_reach: float, may_be_many: bool = False, doubt: float = 0.0) -> Curve:
+    """The curve for a rule with these deviations in training, less ``doubt`` nats.
 
-    Mistakes ``may_be_many`` if the rule cannot be a coincidence, as one column that mostly equals another can.
+    Mistakes ``may_be_many`` if the rule is exact and cannot be a coincidence, as two mostly equal columns can.
     """
     ascending = np.sort(deviations[deviations == deviations])
     sides, n_rows = (-ascending[ascending < 0][::-1], ascending[ascending > 0]), len(ascending)
@@ -31,7 +30,7 @@ def fit_curve(deviations: np.ndarray, least_reach: float, is_exact: bool = False
     fewer, more = sorted(map(len, sides))
     are_mistakes = may_be_many and 3 * fewer >= more and fewer + more <= _PRACTICE * n_rows
     (low, of_low), (high, of_high) = (
-        _side(sizes, n_rows, 0.0 if are_mistakes else reach(sizes, n_rows), least_reach, is_exact) for sizes in sides
+        _side(sizes, n_rows, 0.0 if are_mistakes else reach(sizes, n_rows), least_reach, doubt) for sizes in sides
     )
     return Curve(np.concatenate([-low[::-1], [0], high]), np.concatenate([-of_low[::-1], [0], of_high]))
 
@@ -44,17 +43,14 @@ def reach(ascending: np.ndarray, n_rows: int) -> float:
 
 
 def _side(
-    sizes: np.ndarray, n_rows: int, honest: float, least_reach: float, is_exact: bool
+    sizes: np.ndarray, n_rows: int, honest: float, least_reach: float, doubt: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points for the ascending sizes of the deviations on one side, of which ``honest`` is the reach."""
     points = max(honest, least_reach) * 2**_DOUBLINGS
     shares = np.maximum(len(sizes) - sizes.searchsorted(points), 1) / n_rows
     shares = np.maximum(shares, np.maximum(MISTAKES * 2 ** (-_TAIL_POWER * _DOUBLINGS), RAREST))
     bonus = np.minimum(_PER_DOUBLING * (_DOUBLINGS - _MARGIN).clip(0), CLEAR_BONUS) + _PER_FAR_DOUBLING * _DOUBLINGS
-    if not (is_exact and honest > least_reach):
-        return points, bonus - np.log(shares)
-    of_practice = _PRACTICE_BONUS - math.log(len(sizes) / n_rows)
-    return np.append(least_reach, points), np.maximum(np.append(0, bonus - np.log(shares)), of_practice)
+    return points, np.maximum(bonus - np.log(shares) - doubt, 1)
 
 
 def of_plain_break(share: np.ndarray | float, local_share: np.ndarray | float, bonus: np.ndarray | float) -> np.ndarray:

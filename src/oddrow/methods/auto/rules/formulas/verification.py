@@ -98,7 +98,7 @@ def fit_formula(
     return replace(
         formula,
         holds=float(holds),
-        curve=fit_curve(deviations, _LEAST_REACH, is_exact=True, may_be_many=len(steps) > 1),
+        curve=fit_curve(deviations, _LEAST_REACH, may_be_many=len(steps) > 1),
     )
 
 
