@@ -187,3 +187,23 @@ def test_a_column_that_the_model_sees_cannot_hold_the_verdicts():
     assert (
         oddrow.Detector(label="kind", positive="attack").fit(words).learn(words[:50], "kind").fitted_.n_verdicts == 50
     )
+
+
+def test_several_cleared_rows_show_what_their_pattern_does_not_depend_on(detector):
+    rents = with_amount(FRESH[:112], 3000).with_columns(vendor=pl.lit("Vendor Ba"))
+    better = detector.learn(rents[:12], [0] * 12)
+    assert better.scan(rents[12:])["is_anomaly"].mean() < 0.15
+    assert better.scan(rents[12:].with_columns(vendor=pl.lit("Vendor Ca")))["is_anomaly"].mean() > 0.85
+    assert better.scan(with_amount(rents[12:], 30_000))["is_anomaly"].all()
+
+
+def test_one_vendors_large_bill_does_not_excuse_anothers(detector):
+    small, large = with_amount(ROWS[:1], 2000), with_amount(ROWS[:1], 20_000).with_columns(vendor=pl.lit("Vendor Ca"))
+    assert detector.learn(pl.concat([small, large]), [0, 0]).scan(with_amount(small, 20_000))["is_anomaly"].all()
+
+
+def test_a_cluster_that_is_odd_in_one_of_many_numbers_can_be_cleared():
+    rows, cluster = np.split(np.random.default_rng(0).normal(size=(2120, 10)), [2000])
+    cluster[:, 3] += 15
+    better = oddrow.Detector().fit(rows).learn(cluster[:20], [0] * 20)
+    assert better.scan(cluster[20:])["is_anomaly"].mean() < 0.15

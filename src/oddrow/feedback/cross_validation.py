@@ -74,7 +74,7 @@ def cross_validate(detector: FittedDetector) -> Learning:
     model = detector.model
     if not isinstance(model, TaughtModel) or detector.background is None:
         raise OddrowError("this detector has been taught no verdicts; use the one that learn(rows, verdicts) returns")
-    lessons, background = model.lessons, CodedBackground(model.signals, detector.background.for_saving().rows)
+    lessons, background = model.lessons, detector.background.for_saving().seen_by(model.signals, detector.layout)
     is_confirmed, before, after = lessons.verdicts > 0, lessons.rows.scores, np.empty(len(lessons))
     folds = np.argsort(np.argsort(is_confirmed, kind="stable")) % _FOLDS  # each gets its share of both kinds
     for fold in np.unique(folds):

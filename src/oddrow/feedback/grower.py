@@ -57,9 +57,9 @@ class _Node(NamedTuple):
 
 
 def grow_trees(
-    codes: np.ndarray, verdicts: np.ndarray, n_rows: int, n_scaled: int, parties: np.ndarray, seed: int
+    codes: np.ndarray, verdicts: np.ndarray, n_scaled: int, parties: np.ndarray, records: list[np.ndarray], seed: int
 ) -> Trees:
-    """``codes`` holds the rows with ``verdicts``, then ordinary ones up to ``n_rows``.
+    """``codes`` holds the rows with ``verdicts``, then ordinary ones. Each party signal has its track ``records``.
 
     A few confirmed rows cannot show which signal matters, and their size would explain them all. So some trees see only
     the ``parties``, and a vendor's ordinary rows rise too. Their share fades as the evidence grows.
@@ -70,6 +70,7 @@ def grow_trees(
     n_on_parties = (
         round(n_trees * _PARTY_SHARE / (1 + np.count_nonzero(verdicts) / _PARTY_FADING)) if len(parties) else 0
     )
+    identities, n_rows, codes = (n_scaled, len(codes)), codes.shape[1], np.vstack([codes, *records])
     rows, weights = _draw_rows(verdicts, n_rows, n_trees, np.random.default_rng(seed))
     shares = np.append(verdicts, np.zeros(n_rows - len(verdicts), np.float32))
     every, size = np.arange(len(codes)), rows.shape[1]
@@ -89,10 +90,12 @@ def grow_trees(
             )
             splits = np.empty((size, SPLIT_FIELDS), np.int16)
             n_candidates = min(2 * len(signals) + 2, _MOST_CANDIDATES)
-            grown[tree] = splits[: _grow(codes, signals, n_scaled, n_candidates, room, splits)]
+            grown[tree] = splits[: _grow(codes, signals, identities, n_candidates, room, splits)]
 
     run_chunks(grow, n_trees, item_ns=100 * size)
-    return Trees(np.concatenate(grown), np.cumsum([0, *map(len, grown)]))
+    splits = np.concatenate(grown)
+    splits[:, [FIRST, SECOND]] = np.r_[: identities[1], parties][splits[:, [FIRST, SECOND]]]  # a record is a range of slots
+    return Trees(splits, np.cumsum([0, *map(len, grown)]))
 
 
 def _draw_rows(
@@ -110,7 +113,7 @@ def _draw_rows(
 
 @kernel
 def _grow(
-    codes: np.ndarray, signals: np.ndarray, n_scaled: int, n_candidates: int, room: _Room, splits: np.ndarray
+    codes: np.ndarray, signals: np.ndarray, identities: tuple[int, int], n_candidates: int, room: _Room, splits: np.ndarray
 ) -> int:
     """Write one tree's splits, and count them. A tree that is one leaf gets a split that does nothing."""
     pending, n_pending, n_splits = room.pending, 1, 0
@@ -124,7 +127,7 @@ def _grow(
         inherited = _VERDICT_WEIGHT * (splits[parent, SHARE] if parent >= 0 else 0)  # its parent counts as one verdict
         share = (confirmed * WHOLE + inherited) // (weight + _VERDICT_WEIGHT)
         is_mixed = 0 < confirmed < weight and depth < _DEEPEST
-        best = _best_split(codes, signals, n_scaled, n_candidates * is_mixed, node, weight, confirmed, room.random)
+        best = _best_split(codes, signals, identities, n_candidates * is_mixed, node, weight, confirmed, room.random)
         first, second, sign, low, high = best
         is_leaf = low > high
         if parent >= 0:
@@ -152,7 +155,7 @@ def _push(entry: np.ndarray, start: int, stop: int, parent: int, side: int, dept
 def _best_split(
     codes: np.ndarray,
     signals: np.ndarray,
-    n_scaled: int,
+    identities: tuple[int, int],
     n_candidates: int,
     node: _Node,
     weight: int,
@@ -160,6 +163,7 @@ def _best_split(
     random: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
     """The candidate that most lowers the squared error; one whose range is empty if no signal varies."""
+    n_scaled, end_of_identities = identities
     best_gain, best = 0.0, (0, 0, 0, 1, 0)
     for _ in range(3 * n_candidates):  # many signals no longer vary in a small node
         first = second = signals[_below(random, len(signals))]
@@ -169,7 +173,7 @@ def _best_split(
         least, most = _project(codes, first, second, sign, node)
         if least == most:
             continue
-        if first < n_scaled:
+        if not n_scaled <= first < end_of_identities:
             low, high = _BELOW_ALL, least + _below(random, most - least)
         else:
             low = high = _some_slot(node, confirmed, random)

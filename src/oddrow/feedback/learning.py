@@ -13,6 +13,7 @@ from oddrow.columns.population import Population, row_hashes
 from oddrow.columns.profile import Profile
 from oddrow.detector.calibration import calibrate
 from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.detector.unreadable import Readable
 from oddrow.errors import OddrowError
@@ -26,8 +27,7 @@ from oddrow.tables.table import Table
 
 _RULE = "rows that stand out and repeat no cleared row, or that are like confirmed rows"
 _FEWEST_ORDINARY_ROWS = 200
-_FEWEST_FOR_A_SHARE = 10  # rows of the background above a threshold; with fewer, their share is mostly chance
-_STANDS_OUT = 0.98  # a cut that takes more rows than this leaves says how many to review, not which are odd
+_RESERVE, _LARGEST_RESERVE = 3, 0.03
 _DROPPED_BITS = 20  # of a float's 52; a spreadsheet keeps only 15 digits, and times only to the millisecond
 
 
@@ -47,6 +47,7 @@ class Candidates:
     layout: Layout  # the detector's, with every key that the table has
     values: np.ndarray
     lacks_history: bool = False  # the rows were picked out of their table, so their history is not known
+    untaught_scores: np.ndarray | None = None  # where a scan has them already
 
     @classmethod
     def of(cls, detector: FittedDetector, table: Table, history: Table | None = None) -> "Candidates":
@@ -58,24 +59,32 @@ class Candidates:
             values = np.hstack([values[:, : len(layout.schema.columns)], carried, values[:, layout.first_key :]])
         return cls(detector, layout, values)
 
+    @classmethod
+    def of_scan(cls, scan: Scan) -> "Candidates":
+        """From the scan of a whole table. Only the keys that its detector did not need are read."""
+        detector, layout = scan.detector, _with_every_key(scan.detector, scan.table)
+        values, at_hand = scan.values, [key.is_needed for key in detector.layout.keys]
+        unread = [at for at, key in enumerate(layout.keys) if key.is_needed and not any(at_hand[at : at + 1])]
+        if unread or len(layout.keys) > len(at_hand):
+            values = np.full((scan.n_rows, len(layout.kinds)), np.nan, order="F")
+            values[:, : scan.values.shape[1]] = scan.values
+            for at in unread:
+                values[:, layout.first_key + at] = layout.keys[at].read(scan.table, layout.schema, values)
+        is_untouched = not (detector.n_verdicts or len(Readable.of(scan.values).rows))
+        return cls(detector, layout, values, untaught_scores=scan.scores if is_untouched else None)
+
     def learn(self, rows: np.ndarray, verdicts: np.ndarray) -> FittedDetector:
         """The detector, taught that these rows are confirmed (1) or fine (0). It is itself if there are none."""
         if not len(rows):
             return self.detector
-        model, background = self.detector.model, self._background
         lessons = self._lessons(np.asarray(rows), np.asarray(verdicts))
-        if isinstance(model, TaughtModel):
+        if isinstance(model := self.detector.model, TaughtModel):
             lessons = _merged(model.lessons, lessons)
         layout, signals = self._needed(lessons)
-        # Where the reviewed rows lack a key, later ones are scored without it, and so must the ordinary ones be.
-        ordinary, is_read = background.rows, [True] * layout.first_key + [key.is_needed for key in layout.keys]
-        if not all(is_kept := [is_read[column] for column in signals.identity_columns]):
-            ordinary = replace(ordinary, identities=np.where(np.c_[is_kept], ordinary.identities, EMPTY_IDENTITY))
-        taught = teach(
-            self._untaught, self._flagged_from, CodedBackground(signals, ordinary), lessons, self.detector.seed
-        )
+        ordinary = self._background.seen_by(signals, layout)
+        taught = teach(self._untaught, self._flagged_from, ordinary, lessons, self.detector.seed)
         taught = replace(taught, n_added=len(layout.kinds) - self._untaught.n_columns)
-        scores = taught.score_kept(ordinary)
+        scores = taught.score_kept(ordinary.rows)
         return replace(
             self.detector,
             layout=layout,
@@ -83,7 +92,7 @@ class Candidates:
             model=taught,
             calibration=calibrate(scores),
             cut=self._cut(scores, taught.blend.flag_level),
-            background=background,
+            background=self._background,
         )
 
     def scores(self, detector: FittedDetector) -> np.ndarray:
@@ -108,7 +117,7 @@ class Candidates:
 
     @cached_property
     def _found(self) -> np.ndarray:
-        return findings(self._untaught, self._readable.values)
+        return findings(self._untaught, self._readable.values, self.untaught_scores)
 
     @property
     def _untaught(self) -> Model:
@@ -129,11 +138,12 @@ class Candidates:
 
     @cached_property
     def _signals(self) -> Signals:
-        """The background's, with a hash behind each category that has one."""
-        signals, first = self._background.signals, self._untaught.n_columns
-        added = self.layout.keys[first - self.layout.first_key :]
-        hashed = {self.layout.schema.index(key.name): column for column, key in enumerate(added, first)}
-        return replace(signals, hash_columns=tuple(hashed.get(column, column) for column in signals.identity_columns))
+        """The background's, with the added keys: each stands behind its category, or is an identity of its own."""
+        signals, first, schema = self._background.signals, self._untaught.n_columns, self.layout.schema
+        added = dict(enumerate(self.layout.keys[first - self.layout.first_key :], first))
+        hashed = {schema.index(key.name): column for column, key in added.items() if key.name in schema.names}
+        columns = *signals.identity_columns, *(column for column in added if column not in hashed.values())
+        return replace(signals, identity_columns=columns, hash_columns=tuple(hashed.get(one, one) for one in columns))
 
     def _fingerprints(self, values: np.ndarray) -> np.ndarray:
         is_own = np.array([kind == "key" for kind in self.layout.kinds])
@@ -173,7 +183,7 @@ class Candidates:
             signals, hash_columns=tuple(hashed if hashed in needed else own for own, hashed in hash_columns)
         )
         layout = layout.needing(needed)
-        return replace(layout, keys=layout.keys[: max([n_own - 1, *needed]) + 1 - layout.first_key]), signals
+        return replace(layout, keys=layout.keys[: max([n_own - 1, *signals.hash_columns]) + 1 - layout.first_key]), signals
 
     @cached_property
     def _share_asked_for(self) -> float:
@@ -185,17 +195,19 @@ class Candidates:
     def _flagged_from(self) -> float:
         if isinstance(model := self.detector.model, TaughtModel):
             return model.blend.flagged_from
-        if self._share_asked_for > 1 - _STANDS_OUT:
-            return float(np.quantile(self._background.rows.scores, _STANDS_OUT))
-        return self.detector.cut.threshold
+        if not (share := self._share_asked_for):
+            return self.detector.cut.threshold
+        # The next oddest rows stand by, to take the places of those that are cleared.
+        with_reserve = min(1.0, _RESERVE * share, share + _LARGEST_RESERVE)
+        return min(self.detector.cut.threshold, float(np.quantile(self._background.rows.scores, 1 - with_reserve)))
 
     def _cut(self, scores: np.ndarray, flag_level: float) -> Cut:
         """``top`` and ``rate`` keep their share of the rows. Any other threshold was on a scale that is gone."""
-        count = round(self._share_asked_for * len(scores))
-        if count < (1 if len(scores) == self.detector.n_training_rows else _FEWEST_FOR_A_SHARE):
+        count = max(1, round(self._share_asked_for * len(scores)))
+        if not self._share_asked_for:
             return Cut(flag_level, _RULE)
         request = CutRequest(rate=self._share_asked_for)
-        return request.lasting(request.cut_at(np.partition(scores, -count)[-count]))
+        return request.lasting(request.cut_at(max(flag_level, np.partition(scores, -count)[-count])))
 
 
 def learn(detector: FittedDetector, table: Table, verdicts: np.ndarray, history: Table | None = None) -> FittedDetector:
@@ -211,20 +223,20 @@ def learn(detector: FittedDetector, table: Table, verdicts: np.ndarray, history:
 
 
 def _with_every_key(detector: FittedDetector, table: Table) -> Layout:
-    """A category gets one too, since its codes cannot tell apart the parties that training never had."""
-    layout, model = detector.layout, detector.model
-    layout = model.untaught_layout(layout) if isinstance(model, TaughtModel) else layout
-    keys = [
-        replace(key, is_needed=True) if key.kind == "key" and table.origin.match(key.name) is not None else key
-        for key in layout.keys
-    ]
-    salt = f"{layout.schema.n_rows} rows"
-    keys += [
-        KeyColumn(column.name, salt)
-        for column in layout.schema.columns
-        if len(column.counts) >= PARTY_VALUES and column.input == column.name
-    ]
-    return replace(layout, keys=tuple(keys)) if keys else layout
+    """The detector's layout, with each key that the table has, and with keys added for the parties that lack one.
+
+    A category gets one because its codes cannot tell apart the parties that training never had.
+    """
+    model, schema = detector.model, detector.schema
+    layout = model.untaught_layout(detector.layout) if isinstance(model, TaughtModel) else detector.layout
+    entities = {one.name for one in schema.unused if one.role == "entity"} | {layout.history.entity if layout.history else ""}
+    unkeyed = sorted(entities - {"", *schema.names, *(key.name for key in layout.keys if key.kind == "key")})
+    categories = [one.name for one in schema.columns if len(one.counts) >= PARTY_VALUES and one.input == one.name]
+    keys = *layout.keys, *(KeyColumn(name, f"{schema.n_rows} rows", is_needed=False) for name in unkeyed + categories)
+    needed = {key.name for key in detector.layout.keys if key.is_needed and key.kind == "key"}
+    wanted = (key.kind == "key" and (key.name in needed or table.origin.match(key.name) is not None) for key in keys)
+    keys = tuple(replace(key, is_needed=True) if is_wanted else key for key, is_wanted in zip(keys, wanted, strict=True))
+    return replace(layout, keys=keys) if keys else layout
 
 
 def _merged(earlier: Lessons, later: Lessons) -> Lessons:

@@ -1,7 +1,7 @@
 """A scan's flagged rows as the first sheet of a review workbook, and that sheet as a table again."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from oddrow.methods.registry import METHODS
 from oddrow.pipeline.summary import Summary
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.read.source import compact
+from oddrow.tables.read.verdicts import NOTE, VERDICT
 from oddrow.tables.table import Origin, Table
 from oddrow.tables.write.atomic import PathLike
 from oddrow.tables.write.review_workbook import OWN_COLUMNS, write_review_workbook
@@ -36,8 +37,9 @@ class Worklist:
         self._results: list[pl.DataFrame] = []
         self._scan: Scan | None = None
 
-    def add(self, scan: Scan) -> None:
-        rows, self._scan = np.flatnonzero(scan.is_anomaly), self._scan or scan
+    def add(self, scan: Scan, rows: np.ndarray | None = None) -> None:
+        """``rows`` are listed in place of the flagged ones."""
+        rows, self._scan = np.flatnonzero(scan.is_anomaly) if rows is None else rows, self._scan or scan
         if len(rows) + sum(map(len, self._values)) > MOST_ROWS:
             raise OddrowError(
                 f"a review workbook takes up to {MOST_ROWS:,} flagged rows; flag fewer with --top or --rate"
@@ -50,7 +52,8 @@ class Worklist:
         self._cells.append(compact(scan.table.cells(rows)))
         self._values.append(scan.values[rows])
 
-    def write(self, path: PathLike, summary: Summary, command: str, inputs: Iterable[PathLike] = ()) -> None:
+    def write(self, path: PathLike, summary: Summary, command: str, inputs: Iterable[PathLike] = (), filled: Mapping[int, tuple[str | None, str]] | None = None) -> None:
+        """``filled`` holds the verdict and the note that some rows have already, by their place in the table."""
         assert self._scan
         layout, origin, results = self._scan.detector.layout, self._scan.table.origin, pl.concat(self._results)
         order = np.argsort(-results[_SCORE].to_numpy(), kind="stable")
@@ -69,6 +72,9 @@ class Worklist:
             .hstack(cells.drop(history, strict=False).rename(names, strict=False))
             .hstack(hidden)
         )
+        if filled:
+            typed = [filled.get(row - 1, (None, None)) for row in results["row"]]
+            items = items.hstack(pl.DataFrame(typed, {VERDICT: pl.String, NOTE: pl.String}, orient="row"))
         marked = [names.get(origin.match(name) or "") for name in results[_BLAMED]]
         formats = {names[name]: code for name, code in formats.items() if code}
         write_review_workbook(

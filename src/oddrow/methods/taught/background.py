@@ -4,7 +4,7 @@ Verdicts are set against these ordinary rows, and a taught model's ``anomaly_p``
 """
 
 import abc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,9 @@ from oddrow.columns.layout import Layout
 from oddrow.errors import OddrowError
 from oddrow.methods.model import Model
 from oddrow.methods.taught.model import TaughtModel
-from oddrow.methods.taught.signals import CodedRows, Signals, findings, fit_signals
+from oddrow.methods.taught.signals import EMPTY_IDENTITY, CodedRows, Signals, findings, fit_signals
 
+UNKNOWN = EMPTY_IDENTITY - 1  # an identity that equals no row's
 _MOST_ROWS, _FEWEST_ROWS = 8192, 1024  # a p-value of 0.01 is then within a tenth, or a third, of itself
 _MOST_CELLS = 2**18  # about half a megabyte of a model file
 
@@ -39,9 +40,18 @@ class CodedBackground(Background):
     def for_saving(self) -> "CodedBackground":
         return self
 
+    def seen_by(self, signals: Signals, layout: Layout) -> "CodedBackground":
+        """With a taught model's signals, which may end in keys that training did not read, under its layout."""
+        identities = np.full((len(signals.identity_columns), len(self.rows)), UNKNOWN)
+        identities[: len(self.rows.identities)] = self.rows.identities
+        for signal, column in enumerate(signals.identity_columns):
+            if column >= layout.first_key and not layout.keys[column - layout.first_key].is_needed:
+                identities[signal] = EMPTY_IDENTITY  # as in every row that it will score
+        return CodedBackground(signals, replace(self.rows, identities=identities))
+
     def suits(self, model: Model) -> bool:
-        untaught = model.untaught if isinstance(model, TaughtModel) else model
-        is_alike = not isinstance(model, TaughtModel) or model.signals.describe(self.rows)
+        untaught, signals = (model.untaught, model.signals) if isinstance(model, TaughtModel) else (model, self.signals)
+        is_alike = signals.n_scaled == self.signals.n_scaled and len(signals) >= len(self.signals)
         return is_alike and self.signals.fit(untaught, untaught.n_columns)
 
     def check(self) -> None:

@@ -175,15 +175,17 @@ class Slots:
     TAG = "slots/1"
 
     identities: np.ndarray
+    slots: np.ndarray
     starts: np.ndarray
 
-    def of(self, signal: int) -> np.ndarray:
-        return self.identities[self.starts[signal] : self.starts[signal + 1]]
+    def of(self, signal: int) -> tuple[np.ndarray, np.ndarray]:
+        own = slice(self.starts[signal], self.starts[signal + 1])
+        return read_only(self.identities[own]), read_only(self.slots[own])
 
     def fill(self, identities: Sequence[np.ndarray] | np.ndarray, codes: np.ndarray) -> None:
         """Write the slots of some rows' identities."""
         for signal, cells in enumerate(identities):
-            _fill_slots(read_only(self.of(signal)), read_only(cells), codes[signal])
+            _fill_slots(*self.of(signal), read_only(cells), codes[signal])
 
     def codes(self, rows: CodedRows) -> np.ndarray:
         """All the codes of some kept rows."""
@@ -193,22 +195,24 @@ class Slots:
         return codes
 
     def reference(self, xp: Any, signal: int, cells: Any) -> Any:
-        known = xp.asarray(np.append(self.of(signal), np.inf))
+        known, slots = (xp.asarray(np.append(*ends)) for ends in zip(self.of(signal), (np.inf, 0), strict=True))
         places = xp.searchsorted(known, cells)
-        return xp.astype(xp.where(xp.take(known, places) == cells, places + 1, 0), xp.int32)
+        return xp.astype(xp.where(xp.take(known, places) == cells, xp.take(slots, places), 0), xp.int32)
 
     def check(self) -> None:
         if not (
-            (self.identities.dtype, self.starts.dtype) == (np.float64, np.int64)
+            (self.identities.dtype, self.slots.dtype, self.starts.dtype) == (np.float64, np.int16, np.int64)
+            and self.slots.shape == self.identities.shape
+            and ((self.slots > 0) & (self.slots <= LARGEST_CODE)).all()
             and self.identities.ndim == self.starts.ndim == 1
             and self.starts[:1].tolist() + self.starts[-1:].tolist() == [0, len(self.identities)]
-            and ((np.diff(self.starts) >= 0) & (np.diff(self.starts) <= LARGEST_CODE)).all()
+            and (np.diff(self.starts) >= 0).all()
         ):
             raise OddrowError("the identities of the reviewed rows are malformed")
 
 
 @kernel
-def _fill_slots(known: np.ndarray, cells: np.ndarray, slots: np.ndarray) -> None:
+def _fill_slots(known: np.ndarray, slots: np.ndarray, cells: np.ndarray, codes: np.ndarray) -> None:
     """Binary searches without a branch, several times quicker than NumPy's."""
     for row in range(len(cells) if len(known) else 0):
         low, size = 0, len(known)
@@ -216,4 +220,4 @@ def _fill_slots(known: np.ndarray, cells: np.ndarray, slots: np.ndarray) -> None
             half = size // 2
             low += half * (known[np.uintp(low + half)] <= cells[row])
             size -= half
-        slots[row] = (low + 1) * (known[low] == cells[row])
+        codes[row] = slots[low] * (known[low] == cells[row])
