@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score
 import oddrow
 from oddrow.errors import OddrowError
 from oddrow.feedback.learning import Candidates
+from oddrow.pipeline.scanning import scan_table
 from oddrow.tables.read.opening import read_table
 from tests.feedback.ledger import ledger, scheme, with_amount
 
@@ -119,6 +120,9 @@ def test_a_record_scores_as_it_does_in_a_table(taught):
 def test_candidates_rank_again_as_the_taught_detector_would(detector, taught):
     candidates = Candidates.of(detector.fitted_, read_table(ROWS))
     assert np.array_equal(candidates.scores(detector.fitted_), detector.anomaly_score(ROWS))
+    of_scan = Candidates.of_scan(scan_table(detector.fitted_, read_table(ROWS)))
+    assert np.array_equal(of_scan.values, candidates.values, equal_nan=True)
+    assert np.array_equal(of_scan.scores(taught.fitted_), taught.anomaly_score(ROWS))
     assert np.array_equal(
         candidates.scores(candidates.learn(np.arange(300), VERDICTS[:300])), taught.anomaly_score(ROWS)
     )
@@ -207,3 +211,30 @@ def test_a_cluster_that_is_odd_in_one_of_many_numbers_can_be_cleared():
     cluster[:, 3] += 15
     better = oddrow.Detector().fit(rows).learn(cluster[:20], [0] * 20)
     assert better.scan(cluster[20:])["is_anomaly"].mean() < 0.15
+
+
+def test_a_confirmed_row_raises_its_entity_even_after_saving(tmp_path):
+    detector = oddrow.Detector(entity="card_id", time="when").fit(ROWS)
+    is_theirs = (FRESH["card_id"] == ROWS["card_id"][0]).to_numpy()
+    detector.learn(with_amount(ROWS[:1], 5000), [1]).save(tmp_path / "taught.oddrow")
+    scores = oddrow.load(tmp_path / "taught.oddrow").anomaly_score(FRESH)
+    assert np.mean(scores[is_theirs, None] > scores[~is_theirs]) > 0.8
+
+
+def test_many_parties_with_a_bad_record_are_learned_at_once():
+    random = np.random.default_rng(0)
+    shops = random.integers(600, size=8000)
+    rows = pl.DataFrame({"shop": [f"shop {one}" for one in shops], "amount": random.lognormal(3, 1, 8000).round(2)})
+    better = oddrow.Detector().fit(rows[:4000]).learn(rows[:4000], shops[:4000] % 4 == 0)
+    assert average_precision_score(shops[4000:] % 4 == 0, better.anomaly_score(rows[4000:])) > 0.97
+
+
+def test_cross_validation_tells_real_verdicts_from_random_ones(detector, taught):
+    real = taught.validate_verdicts()
+    assert (real.outcome, real.confirmed, real.fine) == ("helped", VERDICTS[:300].sum(), 300 - VERDICTS[:300].sum())
+    assert real.average_precision[0] < 0.2 and real.average_precision[1] > 0.7
+    noise = detector.learn(ROWS[:300], np.random.default_rng(0).random(300) < 0.2).validate_verdicts()
+    assert noise.outcome != "helped" and noise.average_precision[1] < 0.3
+    assert detector.learn(ROWS[:1], [1]).validate_verdicts().outcome == "unclear"
+    with pytest.raises(OddrowError, match="no verdicts"):
+        detector.validate_verdicts()

@@ -9,7 +9,6 @@ from oddrow.detector.fitted import FittedDetector
 from oddrow.errors import OddrowError
 from oddrow.evaluation.curve import trace_curve
 from oddrow.feedback.teach import teach
-from oddrow.methods.taught.background import CodedBackground
 from oddrow.methods.taught.model import TaughtModel
 from oddrow.text.plurals import counted
 

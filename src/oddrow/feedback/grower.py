@@ -94,7 +94,9 @@ def grow_trees(
 
     run_chunks(grow, n_trees, item_ns=100 * size)
     splits = np.concatenate(grown)
-    splits[:, [FIRST, SECOND]] = np.r_[: identities[1], parties][splits[:, [FIRST, SECOND]]]  # a record is a range of slots
+    splits[:, [FIRST, SECOND]] = np.r_[: identities[1], parties][
+        splits[:, [FIRST, SECOND]]
+    ]  # a record is a range of slots
     return Trees(splits, np.cumsum([0, *map(len, grown)]))
 
 
@@ -113,7 +115,12 @@ def _draw_rows(
 
 @kernel
 def _grow(
-    codes: np.ndarray, signals: np.ndarray, identities: tuple[int, int], n_candidates: int, room: _Room, splits: np.ndarray
+    codes: np.ndarray,
+    signals: np.ndarray,
+    identities: tuple[int, int],
+    n_candidates: int,
+    room: _Room,
+    splits: np.ndarray,
 ) -> int:
     """Write one tree's splits, and count them. A tree that is one leaf gets a split that does nothing."""
     pending, n_pending, n_splits = room.pending, 1, 0

@@ -21,7 +21,7 @@ from oddrow.feedback.teach import PARTY_VALUES, teach
 from oddrow.methods.model import Model
 from oddrow.methods.taught.background import CodedBackground, RawBackground, background_rows
 from oddrow.methods.taught.model import Lessons, TaughtModel
-from oddrow.methods.taught.signals import EMPTY_IDENTITY, Signals, findings
+from oddrow.methods.taught.signals import Signals, findings
 from oddrow.runtime.progress import listener
 from oddrow.tables.table import Table
 
@@ -183,7 +183,9 @@ class Candidates:
             signals, hash_columns=tuple(hashed if hashed in needed else own for own, hashed in hash_columns)
         )
         layout = layout.needing(needed)
-        return replace(layout, keys=layout.keys[: max([n_own - 1, *signals.hash_columns]) + 1 - layout.first_key]), signals
+        return replace(
+            layout, keys=layout.keys[: max([n_own - 1, *signals.hash_columns]) + 1 - layout.first_key]
+        ), signals
 
     @cached_property
     def _share_asked_for(self) -> float:
@@ -229,13 +231,17 @@ def _with_every_key(detector: FittedDetector, table: Table) -> Layout:
     """
     model, schema = detector.model, detector.schema
     layout = model.untaught_layout(detector.layout) if isinstance(model, TaughtModel) else detector.layout
-    entities = {one.name for one in schema.unused if one.role == "entity"} | {layout.history.entity if layout.history else ""}
+    entities = {one.name for one in schema.unused if one.role == "entity"} | {
+        layout.history.entity if layout.history else ""
+    }
     unkeyed = sorted(entities - {"", *schema.names, *(key.name for key in layout.keys if key.kind == "key")})
     categories = [one.name for one in schema.columns if len(one.counts) >= PARTY_VALUES and one.input == one.name]
     keys = *layout.keys, *(KeyColumn(name, f"{schema.n_rows} rows", is_needed=False) for name in unkeyed + categories)
     needed = {key.name for key in detector.layout.keys if key.is_needed and key.kind == "key"}
     wanted = (key.kind == "key" and (key.name in needed or table.origin.match(key.name) is not None) for key in keys)
-    keys = tuple(replace(key, is_needed=True) if is_wanted else key for key, is_wanted in zip(keys, wanted, strict=True))
+    keys = tuple(
+        replace(key, is_needed=True) if is_wanted else key for key, is_wanted in zip(keys, wanted, strict=True)
+    )
     return replace(layout, keys=keys) if keys else layout
 
 

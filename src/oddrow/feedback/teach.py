@@ -15,9 +15,7 @@ from oddrow.feedback.parties import give_slots, track_record
 from oddrow.methods.model import Model
 from oddrow.methods.taught.background import UNKNOWN, CodedBackground
 from oddrow.methods.taught.blend import Blend
-from oddrow.methods.taught.coding import LARGEST_CODE
 from oddrow.methods.taught.model import Lessons, TaughtModel
-from oddrow.methods.taught.signals import Slots
 
 PARTY_VALUES = 20  # a column with this many names parties, such as vendors, rather than kinds of row
 _CONTRAST_ROWS = 2048  # of the background, which the trees share out

@@ -52,7 +52,14 @@ class Worklist:
         self._cells.append(compact(scan.table.cells(rows)))
         self._values.append(scan.values[rows])
 
-    def write(self, path: PathLike, summary: Summary, command: str, inputs: Iterable[PathLike] = (), filled: Mapping[int, tuple[str | None, str]] | None = None) -> None:
+    def write(
+        self,
+        path: PathLike,
+        summary: Summary,
+        command: str,
+        inputs: Iterable[PathLike] = (),
+        filled: Mapping[int, tuple[str | None, str]] | None = None,
+    ) -> None:
         """``filled`` holds the verdict and the note that some rows have already, by their place in the table."""
         assert self._scan
         layout, origin, results = self._scan.detector.layout, self._scan.table.origin, pl.concat(self._results)
@@ -135,9 +142,8 @@ def _typed(column: Column, values: np.ndarray, cells: pl.Series) -> pl.Series:
         read = [_moment(seconds, column.clock) for seconds in np.where(is_read, values, 0).tolist()]
     else:
         return cells
-    return pl.Series(
-        cells.name, np.where(is_read, np.array(read, object), np.array(cells.to_list(), object)), pl.Object
-    )
+    mixed = [typed if use else cell for use, typed, cell in zip(is_read.tolist(), read, cells, strict=True)]
+    return pl.Series(cells.name, mixed, pl.Object)
 
 
 def _moment(seconds: float, clock: str) -> datetime.date | datetime.time:
