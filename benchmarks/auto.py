@@ -57,6 +57,7 @@ def main() -> None:
         f"Gaussian, {n_rows:,} x {width}": datasets.gaussian(n_rows, width)
         for n_rows, width in ((arguments.rows, 30), (2 * arguments.rows, 3), (arguments.rows // 6, 500))
     }
+    jobs[f"skewed amounts, {arguments.rows // 6:,} x 500"] = np.exp(datasets.correlated(arguments.rows // 6, 500) / 2)
     if arguments.data:
         jobs["credit card, resampled to full size"] = datasets.credit_card_at_full_size(arguments.data)
     harness.print_header("fit and score", "fit, then anomaly_score", "scan, with reasons", "scikit-learn's forest")

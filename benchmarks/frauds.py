@@ -1,6 +1,6 @@
 """How many of 60 planted frauds reach the top 100 of 20,000 synthetic rows, in the demo and in two other generators.
 
-The other two were written after the default method's design was fixed.
+All three were watched while the default method was designed.
 """
 
 from collections.abc import Callable

@@ -21,7 +21,7 @@ _GAP = 2.0  # once tamed, a doubling with no row in it: what lies beyond is no p
 _ONE_IN_TWENTY = 3.0  # the surprise of each empty cell too many, and of what the distances have counted already
 _SAME_FACT = 0.7  # of the high rows shared; two numbers share so many once they correlate above 0.95
 _MOST_COMPARED, _COMPARED_ROWS = 256, 8192  # comparing every pair of more features would outweigh the rest of the fit
-_LEAST_SPREAD = 1.125  # most rows have no odd cell, so this is the scale: a flag takes odds of about 1 in 4,000
+_LEAST_SPREAD = 1.125  # most rows have no odd cell, so this is the scale: a flag takes odds of about 1 in 5,000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

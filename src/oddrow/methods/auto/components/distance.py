@@ -21,7 +21,7 @@ from oddrow.runtime.threads import one_blas_thread
 
 _BULK = 64, 4  # groups and their members: a cluster needs a quarter of the rows to be near in most groups
 _NEIGHBOURS = 32, 16  # a row's distance is then about that of its nearest sixteenth of the rows
-ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
+_ORDINARY_SHARE = 0.9  # anomalies are taken to be under a tenth of the rows
 _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost of whitening a wide table
 _LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
 _TYPICAL_RANGE = 8.0  # a normal column spans about so much in a large table, once tamed
@@ -84,7 +84,7 @@ def fit_distances(sample: Sample) -> list[Distance]:
     # Odd rows are no neighbours, or a cluster of them would vouch for itself.
     enough = max(_AXIS_CELLS // max(1, peers.stop - peers.start), 2 * math.prod(_NEIGHBOURS))
     oddness = _distances(references(peers, every, _BULK), tiles[: enough // TILE_ROWS])[:n_rows]
-    ordinary = np.flatnonzero(oddness <= np.quantile(oddness, ORDINARY_SHARE, method="lower"))
+    ordinary = np.flatnonzero(oddness <= np.quantile(oddness, _ORDINARY_SHARE, method="lower"))
     with one_blas_thread():
         whitening = _whitening(_rows(tiles, peers, ordinary) * weights[peers])
         neighbours = references(peers, ordinary, _NEIGHBOURS, *whitening)
@@ -108,7 +108,8 @@ def _weights(sample: Sample) -> np.ndarray:
     weights = np.sqrt(_TYPICAL_RANGE / sample.ranges.clip(_TYPICAL_RANGE / 2.5, _TYPICAL_RANGE * 4))
     n_rows = sample.sizes.shape[1]
     ordinary = 3 * _LEAST_SPREAD * sample.plain.stop**0.5  # ordinary distances vary as the root of the features
-    for feature in np.flatnonzero(sample.sizes[: sample.among_peers.stop, n_rows * 85 // 100] == 0):
+    few_exceptions = sample.sizes[: sample.among_peers.stop, n_rows * 85 // 100] == 0  # more set the scale themselves
+    for feature in np.flatnonzero(few_exceptions):
         exceptions = sample.sizes[feature, sample.sizes[feature].searchsorted(0, "right") :]
         weights[feature] = min(weights[feature], ordinary / exceptions[len(exceptions) * 9 // 10])
     return weights
