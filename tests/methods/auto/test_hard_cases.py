@@ -27,10 +27,14 @@ def ledger(n_rows=10_000):
 
 
 def test_a_repeated_fraud_fades_slowly_and_never_disappears():
-    table, best = ledger(), []
+    random = np.random.default_rng(1)  # rare codes crowd the top, as they do in a real ledger
+    codes = {f"code{at}": [f"kind {one}" for one in random.zipf(2, 10_000) % 200] for at in range(6)}
+    table, best = ledger().hstack(pl.DataFrame(codes)), []
     for count in (1, 7, 8, 14, 15, 16, 30, 100, 400):
         amounts = np.random.default_rng(count).normal(4000, 100, count).round(2)
-        fraud = pl.DataFrame({"shop": "new shop", "office": "north", "amount": amounts})
+        fraud = pl.DataFrame(
+            {"shop": "new shop", "office": "north", "amount": amounts, **dict.fromkeys(codes, "kind 1")}
+        )
         ranks = oddrow.scan(pl.concat([table, fraud]))["anomaly_score"].rank("min", descending=True)
         best.append(ranks[len(table) :].min())
     assert max(best) <= 0.02 * len(table)

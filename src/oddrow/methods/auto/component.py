@@ -15,7 +15,7 @@ from oddrow.reasons.rows import Rows
 from oddrow.runtime.threads import run_chunks
 
 _BLOCK_CELLS = 1 << 17  # half a megabyte of features, which a core's own cache holds
-LEAD_WEIGHT = 0.6  # of the highest score; the distance from the bulk has the rest, and orders the ordinary rows
+LEAD_WEIGHT = 0.6  # of the highest score; the distance from the bulk has the rest, so it orders the ordinary rows
 _FEATURE_NS = 12  # measured; it only decides whether threads are worth starting
 
 
@@ -60,7 +60,7 @@ class Component(abc.ABC):
     centre: float = 0.0
     spread: float = 1.0
     weight: float = 0.0  # how much its score counts even where another's is higher
-    competes: bool = True  # for the highest score, which counts on top of the weights
+    fades_below: float = 0.0  # a score under this competes for the lead with less, so mild oddness reorders few rows
     decides: bool = False  # its score competes with no other: it is added to whatever they come to
 
     @abc.abstractmethod
@@ -87,6 +87,10 @@ class Component(abc.ABC):
         """The score for a measure."""
         return (measured - self.centre) / self.spread
 
+    def competing(self, xp: Any, score: Any) -> Any:
+        """What a score counts for in the contest for the highest."""
+        return score * xp.minimum(xp.maximum(score / self.fades_below, 0.0), 1.0) if self.fades_below else score
+
     def examples(self, features: Features) -> dict[int, np.ndarray]:
         """Some training rows' numbers by column, if it keeps any, for reasons to quote."""
         return {}
@@ -100,7 +104,7 @@ class Component(abc.ABC):
         return replace(self, centre=float(median), spread=max(float(upper - median), self.spread))
 
     def check(self) -> None:
-        if not (np.isfinite([self.centre, self.spread, self.weight]).all() and self.spread > 0):
+        if not (np.isfinite([self.centre, self.spread, self.weight, self.fades_below]).all() and self.spread > 0):
             raise OddrowError("a component of the default method has an impossible scale")
 
     def fits(self, features: Features) -> bool:

@@ -100,7 +100,7 @@ class AutoModel(Model):
 
     def check(self) -> None:
         if not (
-            any(component.competes and not component.decides for component in self.components)
+            any(not component.decides for component in self.components)
             and all(component.fits(self.features) for component in self.components)
             and np.isfinite(self.lead_weight)
         ):
@@ -109,8 +109,9 @@ class AutoModel(Model):
     def _contest(self, xp: Any, scores: Sequence[Any]) -> Any:
         highest, steady = None, 0.0
         for component, own in zip(self.components, scores, strict=True):
-            if component.competes and not component.decides:
-                highest = own if highest is None else xp.maximum(highest, own)
+            if not component.decides:
+                competing = component.competing(xp, own)
+                highest = competing if highest is None else xp.maximum(highest, competing)
             if component.weight:
                 steady = steady + component.weight * own
         assert highest is not None
@@ -121,15 +122,17 @@ class AutoModel(Model):
         measured = self.measure(block)
         scores = np.array([one.scaled(np, own) for one, own in zip(self.components, measured, strict=True)])
         decides = np.array([[component.decides] for component in self.components])
-        competes = np.array([[component.competes] for component in self.components]) & ~decides
-        leader = np.where(competes, scores, -np.inf).argmax(axis=0)
+        competing = np.array([one.competing(np, own) for one, own in zip(self.components, scores, strict=True)])
+        leader = np.where(decides, -np.inf, competing).argmax(axis=0)
         is_counted = (self._contest(np, list(scores)) >= 0) | ~(decides & (scores > 0)).any(axis=0)
         terms = []
         for place, (component, own) in enumerate(zip(self.components, measured, strict=True)):
-            share = 1.0 if component.decides else (component.weight + self.lead_weight * (leader == place)) * is_counted
+            part = scores[place]
+            if not component.decides:
+                part = (component.weight * part + self.lead_weight * competing[place] * (leader == place)) * is_counted
             offset = own - component.centre
-            slope = np.divide(scores[place], offset, out=np.full(len(own), 1 / component.spread), where=offset != 0)
-            terms.append(component.terms(block) * (share * slope)[:, None])
+            at_centre = np.full(len(own), (component.decides or component.weight) / component.spread)
+            terms.append(component.terms(block) * np.divide(part, offset, out=at_centre, where=offset != 0)[:, None])
         return np.hstack(terms)
 
     @cached_property

@@ -35,7 +35,6 @@ class OddCells(FeatureComponent):
     empties: np.ndarray  # those of them that stand for an empty cell
     usual_empties: int  # how many of those an ordinary row has at most
     empty_surprise: float  # of each one more
-    fades_below: float = 0.0  # a score under this is scaled down, so that mildly odd cells leave the order to distances
 
     def measure(self, block: Block) -> np.ndarray:
         return self._surprises(block.own_tiles)[1].ravel()[: len(block.values)]
@@ -52,10 +51,6 @@ class OddCells(FeatureComponent):
             total = total + xp.max(xp.take(surprises, xp.asarray(np.flatnonzero(self.facts == fact)), axis=1), axis=1)
         return total + self.empty_surprise * xp.maximum(n_empty - self.usual_empties, 0.0)
 
-    def scaled(self, xp: Any, measured: Any) -> Any:
-        plain = super().scaled(xp, measured)
-        return plain * xp.minimum(xp.maximum(plain / self.fades_below, 0.0), 1.0) if self.fades_below else plain
-
     def check(self) -> None:
         super().check()
         if not (
@@ -66,7 +61,7 @@ class OddCells(FeatureComponent):
             and are_vectors(self.empties.size, np.int64, self.empties)
             and ((self.empties >= 0) & (self.empties < len(self.floors))).all()
             and 0 < self.usual_empties <= len(self.empties) + 2
-            and np.isfinite([self.empty_surprise, self.fades_below]).all()
+            and np.isfinite(self.empty_surprise)
         ):
             raise OddrowError("the default method's scales for single cells are malformed")
 

@@ -26,7 +26,7 @@ _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost 
 _LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
 _TYPICAL_RANGE = 8.0  # a normal column spans about so much in a large table, once tamed
 _LEAST_SPREAD = 0.25  # where most rows are identical, a quarter of a standard deviation is still no oddity
-_BULK_KNEE = 3.0  # under the threshold, since the largest of any skewed amounts are far from the bulk
+_BULK_KNEE = 2.5  # from here on a row ranks high for its size alone, yet the largest of skewed amounts go unflagged
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -95,7 +95,7 @@ def fit_distances(sample: Sample) -> list[Distance]:
         return Distance(references=own, usual_parts=np.zeros(own.n_features), spread=least, **how)
 
     return [
-        distance(bulk, knee=_BULK_KNEE, weight=1 - LEAD_WEIGHT, competes=False),
+        distance(bulk, knee=_BULK_KNEE, weight=1 - LEAD_WEIGHT, fades_below=_BULK_KNEE),
         distance(neighbours, knee=sample.threshold / LEAD_WEIGHT),  # where it flags a row by itself
     ]
 
