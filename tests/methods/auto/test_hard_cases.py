@@ -40,10 +40,14 @@ def test_a_repeated_fraud_fades_slowly_and_never_disappears():
     assert max(best) <= 0.02 * len(table)
 
 
-def test_the_largest_of_skewed_amounts_do_not_fill_the_top():
-    result = oddrow.scan(ledger())
-    largest = result["amount"].top_k(30).min()
-    assert (result.top_k(30, by="anomaly_score")["amount"] < largest).sum() >= 5
+def test_amounts_that_are_odd_for_their_shop_outrank_the_largest():
+    table = ledger()
+    usual = table.group_by("shop").agg(pl.col("amount").median(), pl.len()).filter(pl.col("len") > 50)
+    odd = usual.bottom_k(5, by="amount").select("shop", office=pl.lit("north"), amount=pl.col("amount") * 50)
+    result = oddrow.scan(pl.concat([odd, table]))
+    assert odd["amount"].max() < table["amount"].top_k(10).min()
+    assert result["anomaly_score"].rank("max", descending=True)[:5].max() <= 10
+    assert result["is_anomaly"][5:].sum() <= 5
 
 
 @pytest.mark.parametrize("spread", [0.5, 1, 2])

@@ -1,8 +1,8 @@
 """The summed surprise of a row's odd cells, of every kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _GAP = 2.0  # once tamed, a doubling with no row in it: what lies beyond is no p
 _ONE_IN_TWENTY = 3.0  # the surprise of each empty cell too many, and of what the distances have counted already
 _SAME_FACT = 0.7  # of the high rows shared; two numbers share so many once they correlate above 0.95
 _MOST_COMPARED, _COMPARED_ROWS = 256, 8192  # comparing every pair of more features would outweigh the rest of the fit
-_LEAST_SPREAD = 1.125  # most rows have no odd cell, so this is the scale: a flag takes odds of about 1 in 5,000
+_STRESS = 4 / 3  # a distance counts by its weight as well as in the contest, and a cell only in the contest
+_LEAST_SPREAD = 1.5  # most rows have no odd cell, so this is the scale: a flag takes odds of about 1 in 5,000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +51,10 @@ class OddCells(FeatureComponent):
         for fact in np.unique(self.facts):
             total = total + xp.max(xp.take(surprises, xp.asarray(np.flatnonzero(self.facts == fact)), axis=1), axis=1)
         return total + self.empty_surprise * xp.maximum(n_empty - self.usual_empties, 0.0)
+
+    def calibrated(self, measured: np.ndarray, typical: Block) -> Self:
+        plain = super().calibrated(measured, typical)
+        return replace(plain, spread=plain.spread / _STRESS)
 
     def check(self) -> None:
         super().check()

@@ -26,7 +26,7 @@ _MOST_AXES, _AXIS_ROWS, _AXIS_CELLS = 32, 8192, 1 << 20  # these bound the cost 
 _LEAST_VARIANCE = 0.05  # of the mean variance: whitening magnifies no direction more than about five times
 _TYPICAL_RANGE = 8.0  # a normal column spans about so much in a large table, once tamed
 _LEAST_SPREAD = 0.25  # where most rows are identical, a quarter of a standard deviation is still no oddity
-_BULK_KNEE = 2.5  # from here on a row ranks high for its size alone, yet the largest of skewed amounts go unflagged
+_BULK_KNEE = 3.0  # from here on a row ranks high for its size alone, yet the largest of skewed amounts go unflagged
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
