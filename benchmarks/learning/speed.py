@@ -19,8 +19,9 @@ def print_rounds() -> None:
 
 def _print_round(rows: np.ndarray) -> None:
     detector, forest = oddrow.Detector().fit(rows), PineForest(random_seed=0).fit(rows)
-    labels = (rows[:, 0] > np.quantile(rows[:, 0], 0.99)).astype(np.int64)
     reviewed = np.argsort(-detector.anomaly_score(rows))[:100]
+    noisy = rows[:, 0] + datasets.gaussian(len(rows), 1, seed=1)[:, 0]  # verdicts that no one split explains
+    labels = (noisy > np.quantile(noisy[reviewed], 0.7)).astype(np.int64)
     candidates = Candidates.of(detector.fitted_, read_table(rows))
     jobs = (
         lambda: peers.teach(forest, rows, reviewed, labels),

@@ -238,3 +238,12 @@ def test_cross_validation_tells_real_verdicts_from_random_ones(detector, taught)
     assert detector.learn(ROWS[:1], [1]).validate_verdicts().outcome == "unclear"
     with pytest.raises(OddrowError, match="no verdicts"):
         detector.validate_verdicts()
+
+
+def test_clearing_the_oddest_training_rows_does_not_make_new_ones_look_rarer_than_they_are():
+    rows, fresh = np.split(np.random.default_rng(0).standard_t(3, (22_000, 6)), [2000])
+    detector = oddrow.Detector(top=60).fit(rows)
+    better = detector.learn(rows[np.argsort(-detector.anomaly_score(rows))[:60]], [0] * 60)
+    result = better.scan(fresh)
+    assert (result["anomaly_p"] <= 0.005).mean() < 0.01
+    assert not (result["is_anomaly"] & ~detector.scan(fresh)["is_anomaly"]).any()

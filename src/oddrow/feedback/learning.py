@@ -17,7 +17,7 @@ from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.detector.unreadable import Readable
 from oddrow.errors import OddrowError
-from oddrow.feedback.teach import PARTY_VALUES, teach
+from oddrow.feedback.teach import PARTY_VALUES, scores_as_new, teach
 from oddrow.methods.model import Model
 from oddrow.methods.taught.background import CodedBackground, RawBackground, background_rows
 from oddrow.methods.taught.model import Lessons, TaughtModel
@@ -27,7 +27,6 @@ from oddrow.tables.table import Table
 
 _RULE = "rows that stand out and repeat no cleared row, or that are like confirmed rows"
 _FEWEST_ORDINARY_ROWS = 200
-_RESERVE, _LARGEST_RESERVE = 3, 0.03
 _DROPPED_BITS = 20  # of a float's 52; a spreadsheet keeps only 15 digits, and times only to the millisecond
 
 
@@ -84,7 +83,7 @@ class Candidates:
         ordinary = self._background.seen_by(signals, layout)
         taught = teach(self._untaught, self._flagged_from, ordinary, lessons, self.detector.seed)
         taught = replace(taught, n_added=len(layout.kinds) - self._untaught.n_columns)
-        scores = taught.score_kept(ordinary.rows)
+        scores = scores_as_new(taught, ordinary.rows)
         return replace(
             self.detector,
             layout=layout,
@@ -187,29 +186,19 @@ class Candidates:
             layout, keys=layout.keys[: max([n_own - 1, *signals.hash_columns]) + 1 - layout.first_key]
         ), signals
 
-    @cached_property
-    def _share_asked_for(self) -> float:
-        """Of the training rows, that ``top`` or ``rate`` flagged; 0 for any other cut."""
-        options, n_rows = json.loads(self.detector.options or "{}"), self.detector.n_training_rows
-        return min(1.0, CutRequest(options.get("top"), options.get("rate")).count(n_rows) / n_rows)
-
-    @cached_property
+    @property
     def _flagged_from(self) -> float:
-        if isinstance(model := self.detector.model, TaughtModel):
-            return model.blend.flagged_from
-        if not (share := self._share_asked_for):
-            return self.detector.cut.threshold
-        # The next oddest rows stand by, to take the places of those that are cleared.
-        with_reserve = min(1.0, _RESERVE * share, share + _LARGEST_RESERVE)
-        return min(self.detector.cut.threshold, float(np.quantile(self._background.rows.scores, 1 - with_reserve)))
+        model = self.detector.model
+        return model.blend.flagged_from if isinstance(model, TaughtModel) else self.detector.cut.threshold
 
     def _cut(self, scores: np.ndarray, flag_level: float) -> Cut:
-        """``top`` and ``rate`` keep their share of the rows. Any other threshold was on a scale that is gone."""
-        count = max(1, round(self._share_asked_for * len(scores)))
-        if not self._share_asked_for:
-            return Cut(flag_level, _RULE)
-        request = CutRequest(rate=self._share_asked_for)
-        return request.lasting(request.cut_at(max(flag_level, np.partition(scores, -count)[-count])))
+        """``top`` and ``rate`` still cap the share that is flagged, but no ordinary row takes a cleared one's place."""
+        options, n_rows = json.loads(self.detector.options or "{}"), self.detector.n_training_rows
+        if asked := CutRequest(options.get("top"), options.get("rate")):
+            count = CutRequest(rate=min(1.0, asked.count(n_rows) / n_rows)).count(len(scores))
+            if (threshold := np.partition(scores, -count)[-count]) >= flag_level:
+                return asked.lasting(asked.cut_at(threshold))
+        return Cut(flag_level, _RULE)
 
 
 def learn(detector: FittedDetector, table: Table, verdicts: np.ndarray, history: Table | None = None) -> FittedDetector:

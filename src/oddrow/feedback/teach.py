@@ -16,8 +16,10 @@ from oddrow.methods.model import Model
 from oddrow.methods.taught.background import UNKNOWN, CodedBackground
 from oddrow.methods.taught.blend import Blend
 from oddrow.methods.taught.model import Lessons, TaughtModel
+from oddrow.methods.taught.signals import CodedRows
 
 PARTY_VALUES = 20  # a column with this many names parties, such as vendors, rather than kinds of row
+_FOLDS = 5
 _CONTRAST_ROWS = 2048  # of the background, which the trees share out
 
 _FOR_ODDNESS = _FOR_NOVELTY = 0.1  # a row that is a tenth like confirmed ones is worth as much as an odd or a new one
@@ -41,6 +43,20 @@ def teach(untaught: Model, threshold: float, background: CodedBackground, lesson
     blend = _weigh(lessons, background.rows.scores, threshold)
     cleared = clear(signals, lessons, codes[:, : len(rows)], parties, threshold)
     return TaughtModel(untaught, 0, signals, lessons, slots, trees, cleared, blend)
+
+
+def scores_as_new(model: TaughtModel, rows: CodedRows) -> np.ndarray:
+    """The scores of training rows, except that one which was itself cleared is held only against the others.
+
+    The oddest training rows are the ones that get reviewed. Next month's will be like them, and not the same.
+    """
+    codes, is_flagged = model.slots.codes(rows), rows.scores >= model.blend.flagged_from
+    distances = model.cleared.nearest(codes, is_flagged)[: len(rows)]
+    if len(own := np.flatnonzero(distances == 0)):
+        theirs, folds = model.slots.codes(rows[own]), np.arange(len(model.cleared)) % _FOLDS
+        each = [model.cleared[folds != fold].nearest(theirs, is_flagged[own]) for fold in range(_FOLDS)]
+        distances[own] = np.max(each, axis=0)[: len(own)]
+    return model.trees.likeness(codes)[: len(rows)] + model.blend.interest(np, rows.scores, distances)
 
 
 def _weigh(lessons: Lessons, ordinary: np.ndarray, threshold: float) -> Blend:

@@ -50,7 +50,7 @@ class Worklist:
         )
         self._results.append(words.hstack([pl.Series("row", numbers), pl.Series(_SCORE, scan.scores[rows])]))
         self._cells.append(compact(scan.table.cells(rows)))
-        self._values.append(scan.values[rows])
+        self._values.append(scan.values[rows, : scan.detector.layout.first_key])
 
     def write(
         self,

@@ -38,6 +38,10 @@ class ClearedRows:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __getitem__(self, rows: np.ndarray) -> "ClearedRows":
+        each = self.codes, self.weights, self.lows, self.highs, self.closeness
+        return ClearedRows(self.signals, *(field[rows] for field in each))
+
     def nearest(self, codes: np.ndarray, is_flagged: np.ndarray) -> np.ndarray:
         """Each row's distance, in radii. ``is_flagged`` may be shorter than the padded ``codes``."""
         flags, nearest = np.zeros(codes.shape[1], np.int16), np.full(codes.shape[1], _NO_NEIGHBOUR, np.float32)

@@ -1,5 +1,6 @@
 """A workbook to work in: a ranked list with a verdict and a note for each item, and a sheet that records the run."""
 
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from oddrow.tables.write.workbook import CellStyle, check_sheet_size, column_wid
 OWN_COLUMNS = ("rank", VERDICT, NOTE)
 _WIDTHS = {"rank": 7, VERDICT: 12, NOTE: 22}
 _SENTENCE_WIDTH, _CELL_WIDTH = 64, 36  # in characters
+_FACT_WIDTH = 100
+_LINE_POINTS, _MOST_LINES = 15, 27  # the tallest row that Excel allows
 _VERDICT_COLOURS = dict(zip(CHOICES, ("#F8CBC4", "#D5EBD3", "#E4E4E4"), strict=True))
 
 
@@ -70,6 +73,9 @@ def _write_list(
     looks = [
         {"valign": "top", "text_wrap": name in ("reason", NOTE), "num_format": formats.get(name, 0)} for name in names
     ]
+    looks = [
+        look | {"align": "center"} if name in ("rank", "row") else look for name, look in zip(names, looks, strict=True)
+    ]
     plain = [CellStyle(book, **look) for look in looks]
     blamed = [CellStyle(book, **look, bold=True, bg_color="#FFE699") for look in looks]
     for column, name in enumerate(names):
@@ -77,6 +83,8 @@ def _write_list(
         sheet.set_column(column, column, width, plain[column].format, {"hidden": name in hidden})
         header.write(sheet, 0, column, name, name)
     for row, cells in enumerate(items.iter_rows(), 1):
+        if "reason" in names:
+            sheet.set_row(row, _height(cells[names.index("reason")], _SENTENCE_WIDTH))
         to_blame = marked[row - 1] if len(marked) else None
         for column, (name, cell) in enumerate(zip(names, cells, strict=True)):
             style = (blamed if name == to_blame else plain)[column]
@@ -104,10 +112,17 @@ def _offer_verdicts(book: Any, sheet: Any, n_items: int) -> None:
 def _write_facts(book: Any, title: str, facts: Mapping[str, Any]) -> None:
     sheet = book.add_worksheet(title)
     sheet.set_column(0, 0, 3 + max(map(len, facts), default=0))
-    sheet.set_column(1, 1, 100)
+    sheet.set_column(1, 1, _FACT_WIDTH)
     bold = CellStyle(book, bold=True, valign="top")
     plain = CellStyle(book, align="left", valign="top", text_wrap=True)
     for row, (name, value) in enumerate(facts.items()):
+        sheet.set_row(row, _height(value, _FACT_WIDTH))
         bold.write(sheet, row, 0, name, title)
         if value is not None:
             plain.write(sheet, row, 1, value, title)
+
+
+def _height(text: object, width: int) -> int:
+    """Room for wrapped text, which not every spreadsheet makes by itself. Capitals are wider than a column's unit."""
+    n_lines = sum(len(textwrap.wrap(line, int(0.9 * width))) for line in str(text).splitlines())
+    return _LINE_POINTS * min(max(1, n_lines), _MOST_LINES) + 3
