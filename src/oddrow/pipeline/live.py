@@ -42,11 +42,10 @@ class Live:
             layout.schema.index(layout.history.time),
         )
         self._training_end = fitted.profile.quantiles.item(-1, self._clock)
-        earlier = None if history is None or (isinstance(history, list) and not history) else loaded(history, reading)
         self._memory = Memory(layout.history.plan, _owner(layout), state)
         try:
-            if earlier is not None:
-                self._remembered(earlier, layout.schema.values(earlier), only_newer=True)
+            if not (history is None or (isinstance(history, list) and not history)):
+                self.remember(history)
         except BaseException:
             self.close()
             raise
@@ -76,6 +75,11 @@ class Live:
         moment, entity = values.item(0, self._clock), cell_key(self._entity_of(record))
         values[:, self._derived] = self._memory.record(entity, moment, values, remember and not self._too_far(moment))
         return record_result(self._fitted, record, values)
+
+    def remember(self, table: Any) -> None:
+        """Add a table's rows to the past without scoring them. Those that the state already covers are passed over."""
+        rows = loaded(table, self._reading)
+        self._remembered(rows, self._fitted.schema.values(rows), only_newer=True)
 
     def close(self) -> None:
         """Close the state. Nothing is lost without this: each record is in the file once it has been scored."""
