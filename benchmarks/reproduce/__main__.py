@@ -1,4 +1,4 @@
-"""Regenerate docs/published-results.md and its pictures: python -m benchmarks.reproduce --data FOLDER"""
+"""Regenerate the README beside this file and its pictures: python -m benchmarks.reproduce --data FOLDER"""
 
 import argparse
 import sys
@@ -13,12 +13,15 @@ from benchmarks.reproduce.data import Data
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.reproduce", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="folder of the public data sets")
-    parser.add_argument("--docs", type=Path, default=Path(__file__).parents[2] / "docs", help="folder to write to")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="folder to write to")
     parser.add_argument("--untimed", action="store_true", help="leave out the one timing, for a busy machine")
     options = parser.parse_args(arguments)
     data = Data(options.data)
     if missing := data.missing():
-        parser.exit(2, f"{options.data} lacks {', '.join(missing)}; docs/{page.NAME} says where to get each file\n")
+        parser.exit(
+            2,
+            f"{options.data} lacks {', '.join(missing)}; benchmarks/reproduce/{page.NAME} says where to get each file\n",
+        )
     sections = []
     for measure in (
         table3.section,
@@ -33,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     ):
         sections.append(measure(data))
         print(f"Measured: {sections[-1].title}", file=sys.stderr)
-    print(page.write(sections, data, options.docs))
+    print(page.write(sections, data, options.out))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-PICTURES = "images/published"
+PICTURES = "images"
 
 
 class Claim(NamedTuple):

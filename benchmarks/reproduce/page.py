@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from benchmarks.reproduce.data import ORIGINS, Data
 from benchmarks.reproduce.markdown import PICTURES, Picture, Section, table
 
-NAME = "published-results.md"
+NAME = "README.md"
 _VERDICTS = {True: "yes", False: "**no**", None: "not checked"}
 
 
-def write(sections: Sequence[Section], data: Data, docs: Path) -> Path:
+def write(sections: Sequence[Section], data: Data, folder: Path) -> Path:
     """Everything is rendered before anything is written, so a failure leaves the old page whole."""
     blocks: list[str | Picture] = [
         "# Published results, reproduced",
@@ -31,10 +31,10 @@ def write(sections: Sequence[Section], data: Data, docs: Path) -> Path:
     blocks += ["## Data", "None of the data is in the repository. The labels are their publishers'.", ORIGINS]
     files = {f"{PICTURES}/{block.name}.png": _png(block.figure) for block in blocks if isinstance(block, Picture)}
     files[NAME] = ("\n\n".join(map(_markdown, blocks)) + "\n").encode()
-    (docs / PICTURES).mkdir(parents=True, exist_ok=True)
+    (folder / PICTURES).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (docs / name).write_bytes(content)
-    return docs / NAME
+        (folder / name).write_bytes(content)
+    return folder / NAME
 
 
 def _summary(sections: Sequence[Section]) -> str:

@@ -57,7 +57,7 @@ def few_repeats():
 @pytest.fixture(scope="module")
 def written(folder, tmp_path_factory):
     docs = tmp_path_factory.mktemp("docs")
-    main(["--data", str(folder), "--docs", str(docs), "--untimed"])
+    main(["--data", str(folder), "--out", str(docs), "--untimed"])
     return docs / page.NAME
 
 
@@ -89,7 +89,7 @@ def test_links_and_pictures_resolve(written, is_committed):
     headings = {title.lower().replace(" ", "-") for title in re.findall(r"^## (.+)", text, re.MULTILINE)}
     assert set(re.findall(r"\]\(#(.+?)\)", text)) <= headings
     shown = {path.parent / name for name in re.findall(r"\]\((images/.+?)\)", text)}
-    assert shown == set((path.parent / "images/published").iterdir())
+    assert shown == set((path.parent / "images").iterdir())
     assert max(picture.stat().st_size for picture in shown) < 150_000
 
 
@@ -115,6 +115,6 @@ def test_the_full_file_is_preferred_and_settles_the_first_rows(folder, tmp_path,
 def test_missing_files_are_named_before_any_work(folder, tmp_path, capsys):
     shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("creditcard.*", "pima.npz"))
     with pytest.raises(SystemExit, match="2"):
-        main(["--data", str(tmp_path / "data"), "--docs", str(tmp_path / "docs")])
+        main(["--data", str(tmp_path / "data"), "--out", str(tmp_path / "docs")])
     assert "lacks creditcard.csv, adbench/pima.npz;" in capsys.readouterr().err
     assert not (tmp_path / "docs").exists()
