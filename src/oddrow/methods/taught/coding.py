@@ -38,7 +38,7 @@ def empty_codes(n_signals: int, n_rows: int) -> np.ndarray:
 class Scales:
     """How some columns of a matrix become codes, one signal each."""
 
-    TAG = "scales/1"
+    TAG = "code-scales/1"
 
     columns: np.ndarray
     periods: np.ndarray  # where positive, a number counts from the start of its period, as the time of day does
