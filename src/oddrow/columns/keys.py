@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.census import Census
-from oddrow.columns.identity import cell_hash, cell_hashes, cell_keys
+from oddrow.columns.identity import cell_hash, cell_hashes
 from oddrow.columns.masks import (
     CONTENTS,
     EXACT,
@@ -103,7 +103,7 @@ class KeyColumn:
     def _shapes(self, cells: pl.Series) -> np.ndarray:
         found = shapes(cells, self.detail)
         if len(odd := np.flatnonzero(~np.isin(found, list(self.known_masks)) & (found == found))):
-            found[odd[cell_keys(cells[odd]).is_null().to_numpy()]] = np.nan  # such as "n/a"
+            found[odd[_are_blank(cells[odd]).to_numpy()]] = np.nan
         return found
 
 
@@ -145,6 +145,13 @@ def _plan_unused(table: Table, schema: Schema, name: str, census: Census | None)
         yield shape
 
 
+def _are_blank(cells: pl.Series) -> pl.Series:
+    """Which cells are a word for empty, such as "n/a". None has a digit, which spares nearly every code the test."""
+    text = as_text(cells)
+    words = text.filter(~text.str.contains("[0-9]")).unique()
+    return text.is_in([word for word in words.to_list() if category_key(word) in BLANKS])
+
+
 def _is_short(cells: pl.Series) -> bool:
     n_bytes = cells.str.len_bytes().cast(pl.Int64).sum() if cells.dtype == pl.String else 0
     return n_bytes <= max(_SHORT_BYTES * len(cells), _LONG_TEXT_BYTES)
@@ -163,7 +170,7 @@ def _some_distinct(cells: pl.Series) -> pl.DataFrame:
 
 def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
     """The shape at the finest level at which these distinct cells are regular, if there is one."""
-    if len(distinct := distinct.filter(cell_keys(distinct).is_not_null())) < _FEWEST_DISTINCT:
+    if len(distinct := distinct.filter(~_are_blank(distinct))) < _FEWEST_DISTINCT:
         return None
     padded = distinct.filter(distinct.str.contains(r"^0[0-9]+$")).str.len_bytes()
     padded_to = int(padded.mode().sort()[0]) if len(padded) else 0
