@@ -6,7 +6,7 @@ import re
 import polars as pl
 import pytest
 
-from oddrow.report.html import _environment
+from oddrow.report.html import environment
 from oddrow.report.listing import ListColumn, Listing, Opened
 from oddrow.report.page import write_report
 from tests.report import chromium
@@ -220,7 +220,7 @@ def test_a_list_of_cases_opens_to_tables_and_says_what_it_did_not_search(page, t
     source = (
         '{% extends "base.html" %}{% from "parts.html" import listing %}{% block main %}{{ listing(c) }}{% endblock %}'
     )
-    (tmp_path / "cases.html").write_bytes(_environment().from_string(source).render(c=cases).encode())
+    (tmp_path / "cases.html").write_bytes(environment().from_string(source).render(c=cases).encode())
     page.goto((tmp_path / "cases.html").as_uri())
     page.get_by_role("searchbox").fill("split")
     assert status(page) == "1 of 1 case matches. The other 6 are not in this file, and were not searched."

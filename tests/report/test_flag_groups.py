@@ -13,7 +13,7 @@ from tests.report.scans import found, payments, scanned
 
 
 def breakdowns(findings):
-    return flag_groups.breakdowns(findings, ListedRows(findings).category_names)
+    return flag_groups.breakdowns(findings, ListedRows(findings.top, findings.detector).category_names)
 
 
 def test_rates_by_category_equal_a_plain_count_and_name_the_groups_with_most_flags():

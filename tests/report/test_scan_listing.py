@@ -6,7 +6,8 @@ from tests.report.scans import found, payments, scanned
 
 
 def listed(frame, **cut):
-    listing = ListedRows(found(scanned(frame, **cut))).listing(Room(1000, 60, 200))
+    findings = found(scanned(frame, **cut))
+    listing = ListedRows(findings.top, findings.detector).listing(Room(1000, 60, 200))
     return {column.name: column for column in listing.columns}
 
 

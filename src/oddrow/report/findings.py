@@ -29,6 +29,21 @@ class TopRows:
     contributions: np.ndarray
     records: list[tuple[Reason, ...]]
 
+    @classmethod
+    def of(cls, scan: Scan, rows: np.ndarray) -> "TopRows":
+        explanation = scan.explain(rows)
+        facts = {
+            "row": [scan.table.row_numbers[row] + 1 for row in rows],
+            "score": scan.scores[rows],
+            "p": scan.detector.calibration.p_value(scan.scores[rows]),
+            "flagged": scan.is_anomaly[rows],
+            "label": np.full(len(rows), -1, np.int8) if scan.known is None else scan.known[rows],
+            "top_column": explanation.top_columns,
+            "reason": explanation.reasons,
+        }
+        cells = scan.table.cells(rows)
+        return cls(pl.DataFrame(facts), cells, scan.values[rows], explanation.contributions, explanation.records)
+
 
 class Findings(Summary):
     """Collects a whole scan, or the scans of a file's batches in order. Every batch must have the final cut.
@@ -86,19 +101,7 @@ class Findings(Summary):
     @cached_property
     def top(self) -> TopRows:
         """To be asked for once every batch has been added."""
-        scan, rows = self.best, self.best.ranked(_listed(self.n_flagged, self._width))
-        explanation = scan.explain(rows)
-        facts = {
-            "row": [scan.table.row_numbers[row] + 1 for row in rows],
-            "score": scan.scores[rows],
-            "p": scan.detector.calibration.p_value(scan.scores[rows]),
-            "flagged": scan.is_anomaly[rows],
-            "label": np.full(len(rows), -1, np.int8) if scan.known is None else scan.known[rows],
-            "top_column": explanation.top_columns,
-            "reason": explanation.reasons,
-        }
-        cells = scan.table.cells(rows)
-        return TopRows(pl.DataFrame(facts), cells, scan.values[rows], explanation.contributions, explanation.records)
+        return TopRows.of(self.best, self.best.ranked(_listed(self.n_flagged, self._width)))
 
     def _count_groups(self, scan: Scan) -> None:
         for index, column in enumerate(scan.detector.schema.columns):

@@ -3,7 +3,6 @@
 import base64
 import functools
 import hashlib
-from importlib import resources
 from typing import Any
 
 import jinja2
@@ -19,7 +18,7 @@ _SCRIPTS = ("list_query.js", "list_export.js", "list_view.js")
 
 def render_page(template: str, **context: Any) -> bytes:
     """Every value is escaped. The ``text`` filter also masks card numbers, so users' text must pass through it."""
-    return _environment().get_template(template).render(context).encode()
+    return environment().get_template(template).render(context).encode()
 
 
 def data_address(picture: Picture) -> str:
@@ -28,24 +27,25 @@ def data_address(picture: Picture) -> str:
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("oddrow.report"),
+def environment(package: str = "oddrow.report", scripts: tuple[str, ...] = ()) -> jinja2.Environment:
+    """For the report's templates and a ``package``'s own. Its ``scripts`` run after the list's."""
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("oddrow.report")])
+    made = jinja2.Environment(
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    made.filters |= {
         "counted": counted,
         "percent": percent,
         "text": printable,
         "typable": typable,
         "whole": "{:,}".format,
     }
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":"), "allow_nan": False}
-    templates = resources.files("oddrow.report") / "templates"
-    script = "\n".join((templates / name).read_text("utf-8") for name in _SCRIPTS)
+    made.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":"), "allow_nan": False}
+    script = "\n".join(loader.get_source(made, name)[0] for name in (*_SCRIPTS, *scripts))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment.globals |= {"version": VERSION, "script": script, "script_hash": digest}
-    return environment
+    made.globals |= {"version": VERSION, "script": script, "script_hash": digest}
+    return made

@@ -50,7 +50,7 @@ def render_report(findings: Findings, command: str, comparison: Comparison | Non
         context["standing"] = against_chance(best.evaluation, best.evaluations[0].confusion)
     if not findings.n_rows:
         return render_page("report.html", **context, rows=None, room=_ROOMS[0])
-    listed = ListedRows(findings)
+    listed = ListedRows(findings.top, detector)
     pictures = score_plots(findings, projected(findings))
     pictures |= comparison_curves(comparison) if comparison else curve_plots(findings)
     context |= {
@@ -62,7 +62,8 @@ def render_report(findings: Findings, command: str, comparison: Comparison | Non
     room, *smaller = _ROOMS
     room = room._replace(rows=len(findings.top.facts))
     while True:
-        rows, reasons = listed.listing(room), leading_reasons(findings.top, room.rows)
+        rows = listed.listing(room, findings.n_flagged, bool(findings.labels.counts))
+        reasons = leading_reasons(findings.top, room.rows)
         places = {column.name: place for place, column in enumerate(rows.columns) if column.is_cell}
         places = {name: places[own] for name, own in listed.own.items() if own in places}
         page = render_page(

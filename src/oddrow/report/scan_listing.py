@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.column import Column
-from oddrow.report.findings import Findings
+from oddrow.detector.fitted import FittedDetector
+from oddrow.report.findings import TopRows
 from oddrow.report.leading_reasons import subjects
 from oddrow.report.listing import ListColumn, Listing, Opened
 from oddrow.tables.cells.words import name_key
@@ -32,8 +33,8 @@ class Room(NamedTuple):
 class ListedRows:
     """The top rows' cells, without those of ignored columns."""
 
-    def __init__(self, findings: Findings) -> None:
-        self.findings, self.top, self.schema = findings, findings.top, findings.detector.schema
+    def __init__(self, top: TopRows, detector: FittedDetector) -> None:
+        self.top, self.detector, self.schema = top, detector, detector.schema
         # Tomorrow's file may spell a column's name another way, and one file may spell it two ways.
         spellings: dict[str, list[str]] = {}
         for name in self.top.cells.columns:
@@ -57,8 +58,8 @@ class ListedRows:
         ignored = {self.own[name] for name, role, _ in self.schema.summary() if role == "ignored"} - set(self.used)
         self.names = [name for name in self.cells if name not in ignored]
 
-    def listing(self, room: Room) -> Listing:
-        facts, findings = self.top.facts[: room.rows], self.findings
+    def listing(self, room: Room, total: int = 0, has_labels: bool = False) -> Listing:
+        facts = self.top.facts[: room.rows]
         kept = set(list(dict.fromkeys([*self.shown, *self.used, *self.names]))[: max(room.columns, _MAX_SHOWN)])
         names = [name for name in self.names if name in kept]
         scores, rows, flags = facts["score"].to_list(), facts["row"].to_list(), facts["flagged"]
@@ -70,20 +71,20 @@ class ListedRows:
         if not flags.all():
             words = ["flagged" if flag else "not flagged" for flag in flags]
             columns.append(ListColumn("Flag", words, flags.to_list(), "tag"))
-        if findings.labels.counts:
+        if has_labels:
             labels = [("normal", "anomaly", "")[label] for label in facts["label"]]
             columns.append(ListColumn("Label", labels, facts["label"].to_list(), "tag"))
         columns.append(ListColumn("Leading reason", subjects(self.top)[: room.rows], shown=False))
         columns.append(ListColumn("Why", facts["reason"].to_list(), style="prose"))
-        blamable = {self.own[name]: index for index, name in enumerate(findings.detector.layout.input_names)}
+        blamable = {self.own[name]: index for index, name in enumerate(self.detector.layout.input_names)}
         places = {blamable[name]: place for place, name in enumerate(names, 1) if name in blamable}
         opened = [
-            Opened(note=_rarity(p), shares=[(places[index], share) for index, share in shares if index in places])
-            for p, shares in zip(facts["p"], _shares(self.top.contributions[: room.rows]), strict=True)
+            Opened(note=rarity(p), shares=[(places[index], share) for index, share in shares if index in places])
+            for p, shares in zip(facts["p"], blame_shares(self.top.contributions[: room.rows]), strict=True)
         ]
         omitted = len(self.names) - len(names)
         caveat = f"{counted(omitted, 'column')} did not fit in this file." if omitted else ""
-        return Listing("row", columns, opened, findings.n_flagged, room.width, caveat)
+        return Listing("row", columns, opened, total, room.width, caveat)
 
     def category_names(self, index: int) -> dict[float, str]:
         """A category's values by code. A saved model knows only their hashes, so the listed rows must spell them."""
@@ -93,25 +94,19 @@ class ListedRows:
     @functools.cached_property
     def shown(self) -> list[str]:
         """What tells a reader which row this is, the main amount, and then the columns most often to blame."""
-        history, columns = self.findings.detector.layout.history, self.schema.columns
+        history, columns = self.detector.layout.history, self.schema.columns
         filled = [name for name in self.names if self.cells[name].null_count() <= len(self.top.cells) / 2]
         roles = {self.own[name]: role for name, role, _ in self.schema.summary()}
         first = {roles[name]: name for name in reversed(filled) if name in roles}
         first |= {"entity": self.own[history.entity], "time": self.own[history.time]} if history else {}
         widest = max(columns, key=lambda column: len(column.categories))
         first |= {"name": self.own[widest.name]} if len(widest.categories) >= _NAME_LIKE else {}
-        if numbers := [name for name in self.names if roles.get(name) == "number"]:
-            first["amount"] = max(numbers, key=self._likeness_to_main_amount)
+        if (amount := main_amount(self.detector)) is not None:
+            first["amount"] = self.own[columns[amount].name]
         telling = [first[role] for role in ("amount", "identifier", "time", "name", "entity", "text") if role in first]
         blamed = [self.own[name] for name, _ in Counter(self.top.facts["top_column"]).most_common()]
         choices = dict.fromkeys([*telling[:4], *blamed[:1], *telling, *blamed, *filled])
         return [name for name in choices if name in self.names][:_MAX_SHOWN]
-
-    def _likeness_to_main_amount(self, name: str) -> tuple[float, ...]:
-        """Money has cents; and beside its tax or fees, the main amount is the fullest and the largest."""
-        index, profile = self.used[name], self.findings.detector.profile
-        size = np.nan_to_num(np.abs(profile.usual(index)).max())
-        return self.schema.columns[index].decimals == 2, -round(profile.empty[index], 1), size
 
     def _column(self, name: str, count: int) -> ListColumn:
         plain = ListColumn(name, _texts(self.cells[name][:count]), shown=name in self.shown, is_cell=True)
@@ -130,6 +125,18 @@ class ListedRows:
         return plain._replace(keys=np.where(np.isinf(keys), np.nan, keys).tolist(), style=column.role, labels=labels)
 
 
+def main_amount(detector: FittedDetector) -> int | None:
+    """The place of the number that says how large a row is, if the model uses any number."""
+    columns, profile = detector.schema.columns, detector.profile
+
+    def likeness(index: int) -> tuple[float, ...]:
+        """Money has cents; and beside its tax or fees, the main amount is the fullest and the largest."""
+        size = np.nan_to_num(np.abs(profile.usual(index)).max())
+        return columns[index].decimals == 2, -round(profile.empty[index], 1), size
+
+    return max((index for index, column in enumerate(columns) if column.role == "number"), key=likeness, default=None)
+
+
 def _texts(cells: pl.Series) -> list[str]:
     return ["" if cell is None else str(cell) for cell in cells.to_list()]
 
@@ -140,12 +147,12 @@ def _labels(column: Column, values: np.ndarray, texts: list[str]) -> list[str]:
     return list(map(formatted.get, values.tolist(), texts))
 
 
-def _rarity(p: float) -> str:
+def rarity(p: float) -> str:
     one_in = float(f"{1 / p:.2g}")
     return f"About 1 row in {one_in:,.0f} scores this high." if one_in >= 2 else "Most rows score this high."
 
 
-def _shares(contributions: np.ndarray) -> list[list[tuple[int, int]]]:
+def blame_shares(contributions: np.ndarray) -> list[list[tuple[int, int]]]:
     """For each row, its most blamed columns and their percentages of all its positive contributions."""
     blame = np.clip(np.nan_to_num(contributions), 0, 1e300)
     totals = blame.sum(axis=1, keepdims=True)

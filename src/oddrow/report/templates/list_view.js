@@ -30,13 +30,19 @@ function look(column) {
 
 class ListView {
   constructor(list) {
-    Object.assign(this, { list, open: new Set(), limit: FIRST_ITEMS, table: byId("listing") });
+    Object.assign(this, { open: new Set(), table: byId("listing") });
     this.table.className = "";
-    byId("no-script").remove();
+    byId("no-script")?.remove();
     byId("list-controls").hidden = false;
     this.wireControls();
-    this.wireFilter();
     this.wirePage();
+    this.load(list);
+  }
+
+  load(list) {
+    this.list = list;
+    this.wireChooser();
+    this.wireFilter();
     this.follow();
   }
 
@@ -68,14 +74,6 @@ class ListView {
       };
       drawer.addEventListener("keydown", ({ key }) => key === "Escape" && button.click());
     }
-    for (const column of this.list.columns.slice(1)) {
-      const onchange = () => {
-        if (!this.query.toggled.delete(column)) this.query.toggled.add(column);
-        this.ask({}, false);
-      };
-      column.box = element("input", { type: "checkbox", onchange });
-      byId("chooser").append(element("label", "", column.box, element("bdi", "", column.name)));
-    }
     byId("more").onclick = () => this.extend(this.limit + MORE_ITEMS);
     byId("all").onclick = () => this.extend(Infinity);
     byId("download").onclick = () => download(this.list, this.matches);
@@ -86,11 +84,23 @@ class ListView {
       );
   }
 
+  wireChooser() {
+    const boxes = this.list.columns.slice(1).map((column) => {
+      const onchange = () => {
+        if (!this.query.toggled.delete(column)) this.query.toggled.add(column);
+        this.ask({}, false);
+      };
+      column.box = element("input", { type: "checkbox", onchange });
+      return element("label", "", column.box, element("bdi", "", column.name));
+    });
+    byId("chooser").replaceChildren(...boxes);
+  }
+
   wireFilter() {
     const [columns, tests, input] = ["column", "test", "value"].map((name) => byId(`filter-${name}`));
     const offered = this.list.columns.slice(1);
-    columns.append(...offered.map(({ name }) => new Option(name)));
-    tests.append(...Object.entries(TESTS).map(([test, words]) => new Option(words, test)));
+    columns.replaceChildren(...offered.map(({ name }) => new Option(name)));
+    tests.replaceChildren(...Object.entries(TESTS).map(([test, words]) => new Option(words, test)));
     columns.selectedIndex = Math.max(0, offered.findIndex((column) => column.shown && column.style === "number"));
     columns.onchange = () => {
       const column = offered[columns.selectedIndex];
@@ -111,7 +121,7 @@ class ListView {
       input.value = "";
       this.ask({ filters: [...this.query.filters, filter] });
     };
-    input.addEventListener("keydown", ({ key }) => key === "Enter" && byId("filter-add").click());
+    input.onkeydown = ({ key }) => void (key === "Enter" && byId("filter-add").click());
   }
 
   wirePage() {
@@ -170,14 +180,17 @@ class ListView {
     const { list, query } = this;
     const [found, held] = [this.matches.length, list.items.length];
     const isAsked = this.words.length || query.filters.length;
-    const outside = list.total - held;
     return [
       isAsked ? `${found ? count(found) : "None"} of ${this.counted(held)} ${found > 1 ? "match" : "matches"}` : this.counted(held),
       query.order !== list.columns[0] && `, sorted by ${query.order.name}`,
       drawn < found ? `; the first ${count(drawn)} are shown.` : ".",
-      outside > 0 && ` The other ${count(outside)} are not in this file${isAsked ? ", and were not searched" : ""}.`,
+      list.total > held && ` ${this.leftOut(list.total - held)}${isAsked ? ", and were not searched" : ""}.`,
       list.caveat && ` ${list.caveat}`,
     ].filter(Boolean).join("");
+  }
+
+  leftOut(number) {
+    return `The other ${count(number)} are not in this file`;
   }
 
   chips() {
@@ -232,14 +245,18 @@ class ListView {
     const lines = [element("tr", "row", element("td", "rank", opener), cells), across("why", sentences, found)];
     const body = element("tbody", isOpen ? "open" : "", lines, isOpen && across("detail", this.panel(item)));
     const toggle = ({ target }) => {
-      if (target !== opener && !getSelection().isCollapsed) return; // dragging over an id to copy it is no click
-      if (!this.open.delete(item)) this.open.add(item);
-      const redrawn = this.item(item);
-      body.replaceWith(redrawn);
-      if (target === opener) redrawn.querySelector("button").focus({ preventScroll: true });
+      // Dragging over an id to copy it is no click.
+      if (target === opener || getSelection().isCollapsed) this.choose(item, body, target === opener);
     };
     for (const line of lines) line.onclick = toggle;
     return body;
+  }
+
+  choose(item, body, hasFocus) {
+    if (!this.open.delete(item)) this.open.add(item);
+    const redrawn = this.item(item);
+    body.replaceWith(redrawn);
+    if (hasFocus) redrawn.querySelector("button").focus({ preventScroll: true });
   }
 
   panel(item) {
@@ -263,4 +280,4 @@ class ListView {
   }
 }
 
-if (byId("list")) new ListView(readList(JSON.parse(byId("list-data").textContent)));
+if (byId("list-data")) new ListView(readList(JSON.parse(byId("list-data").textContent)));
