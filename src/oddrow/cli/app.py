@@ -23,6 +23,7 @@ from oddrow.cli.evaluate_command import evaluate
 from oddrow.cli.explain_command import explain
 from oddrow.cli.export_command import export
 from oddrow.cli.learn_command import learn
+from oddrow.cli.review_command import review
 from oddrow.cli.scan_command import scan, score
 from oddrow.cli.sweep_command import sweep
 from oddrow.errors import OddrowError
@@ -117,5 +118,5 @@ def _oddrow(
     """
 
 
-for _command in demo, scan, audit, score, learn, explain, evaluate, sweep, export:
+for _command in demo, scan, audit, score, learn, review, explain, evaluate, sweep, export:
     app.command()(_command)
