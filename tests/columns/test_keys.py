@@ -7,7 +7,7 @@ import pytest
 
 from oddrow import OddrowError
 from oddrow.columns.layout import Layout, add_keys
-from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, Detail, mask_and_shape, shape_of_mask, shapes
+from oddrow.columns.masks import CONTENTS, EXACT, LENGTH, OUTLINE, Detail, mask_and_shape, shapes
 from oddrow.columns.roles import fit_schema
 from oddrow.tables.read.frames import records_table
 
@@ -28,7 +28,6 @@ def test_shapes_follow_the_masks_that_regular_expressions_give(level):
     masks, found = zip(*(mask_and_shape(cell, Detail(level)) for cell in CELLS), strict=True)
     assert list(masks) == [naive_mask(cell, level) for cell in CELLS]
     np.testing.assert_array_equal(shapes(pl.Series([*CELLS, None]), Detail(level)), [*found, np.nan])
-    assert shape_of_mask(masks[0]) == found[0]
 
 
 def widened(**columns):
@@ -43,14 +42,20 @@ def widened(**columns):
 @pytest.mark.parametrize(
     ("cells", "masks"),
     [
-        ([f"SO-{n:05}" for n in range(300)], ("so-99999",)),
-        ([f"T{n}" for n in range(300)], ("t9",)),
+        ([f"SO-{n:05}" for n in range(300)], ("AA-99999",)),
+        ([f"T{n}" for n in range(300)], ("A9",)),
         ([f"{n * 2654435761 % 2**32:08x}" for n in range(300)], ("AAAAAAAA",)),
         ([" ".join("abcdefghij"[int(d)] * (int(d) + 1) for d in str(n)) for n in range(300)], ("A",)),
     ],
 )
 def test_a_shape_is_as_fine_as_the_column_is_regular(cells, masks):
     assert [key.masks for key in widened(code=cells)[1].keys] == [masks]
+
+
+def test_shared_first_letters_count_but_are_not_kept():
+    _, layout, values = widened(code=[f"INV-{n:05}" for n in range(300)] + ["inv-00001", "IMV-00002"])
+    assert (values[0, 1] == values[-2:, 1]).tolist() == [True, False]
+    assert "inv" not in repr(layout.keys).lower()
 
 
 def test_a_record_has_the_keys_of_its_row_however_it_is_typed():

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.census import Census
-from oddrow.columns.identity import cell_hash, cell_hashes
+from oddrow.columns.identity import cell_hash, cell_hashes, digest
 from oddrow.columns.masks import (
     CONTENTS,
     EXACT,
@@ -22,7 +22,6 @@ from oddrow.columns.masks import (
     Detail,
     as_text,
     mask_and_shape,
-    shape_of_mask,
     shapes,
 )
 from oddrow.columns.schema import Schema
@@ -53,6 +52,7 @@ class KeyColumn:
     padded_to: int = 0
     n_kept: int = 0
     masks: tuple[str, ...] = ()  # the commonest
+    shapes: tuple[float, ...] = ()  # and theirs
     by_code: np.ndarray = field(default_factory=lambda: np.zeros(0))  # for a category, the shape of each of its values
     is_needed: bool = True  # once no rule is found for it, it is left empty and the table need not have it
 
@@ -63,11 +63,11 @@ class KeyColumn:
     @functools.cached_property
     def known_masks(self) -> dict[float, str]:
         """By their shapes."""
-        return {shape_of_mask(mask): mask for mask in self.masks}
+        return dict(zip(self.shapes, self.masks, strict=False))
 
     @functools.cached_property
     def detail(self) -> Detail:
-        return Detail(self.level, self.padded_to, self.n_kept)
+        return Detail(self.level, self.padded_to, self.n_kept, int.from_bytes(digest("", self.salt)))
 
     def unneeded(self) -> "KeyColumn":
         return KeyColumn(self.name, self.salt, self.level, is_needed=False)
@@ -115,12 +115,17 @@ def plan_keys(table: Table, schema: Schema, census: Census | None = None) -> tup
     for column in categories[: max(0, _MOST_COLUMNS - len(unused))]:
         names = pl.Series(column.categories, dtype=pl.String)
         if _is_short(names) and (
-            shape := _plan_shape(column.name, names.gather_every(-(-len(names) // _SAMPLE_CELLS)))
+            shape := _plan_shape(column.name, _salt(schema), names.gather_every(-(-len(names) // _SAMPLE_CELLS)))
         ):
             by_code = shapes(names, shape.detail)
             if shape.level != CONTENTS or len(np.unique(by_code)) > 1:  # a new word stands out without it
                 planned.append(replace(shape, by_code=by_code))
     return tuple(planned)
+
+
+def _salt(schema: Schema) -> str:
+    """The same on every route, so that the scores are."""
+    return f"{schema.n_rows} x {len(schema.file_order)}"
 
 
 def _cells(table: Table, name: str) -> pl.Series:
@@ -140,8 +145,8 @@ def _plan_unused(table: Table, schema: Schema, name: str, census: Census | None)
     rate = table.n_rows / schema.n_rows if counted is None else 1
     sizes = counts["count"].to_numpy()
     if (sizes == 1).sum() <= 0.5**rate * sizes.sum():
-        yield KeyColumn(name, f"{schema.n_rows} x {len(schema.file_order)}")
-    if shape := _plan_shape(name, as_text(counts["cell"])):
+        yield KeyColumn(name, _salt(schema))
+    if shape := _plan_shape(name, _salt(schema), as_text(counts["cell"])):
         yield shape
 
 
@@ -168,7 +173,7 @@ def _some_distinct(cells: pl.Series) -> pl.DataFrame:
     return counts
 
 
-def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
+def _plan_shape(name: str, salt: str, distinct: pl.Series) -> KeyColumn | None:
     """The shape at the finest level at which these distinct cells are regular, if there is one."""
     if len(distinct := distinct.filter(~_are_blank(distinct))) < _FEWEST_DISTINCT:
         return None
@@ -179,8 +184,8 @@ def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
     n_kept = len(str(start)) if (starts == start).sum() >= _REGULAR_SHARE * len(distinct) else 0
     is_code = 2 * distinct.str.contains("[0-9]").sum() > len(distinct) or distinct.str.len_chars().n_unique() <= 2
     for level in (EXACT, OUTLINE, LENGTH, CONTENTS) if is_code else (CONTENTS,):
-        detail = Detail(level, padded_to, n_kept * (level != CONTENTS))
-        found = shapes(distinct, detail)
+        key = KeyColumn(name, salt, level, padded_to, n_kept * (level != CONTENTS))
+        found = shapes(distinct, key.detail)
         rows = np.flatnonzero(found == found)
         common = sorted(Counter(found[rows].tolist()).items(), key=lambda pair: (-pair[1], pair[0]))[:_KNOWN_MASKS]
         if sum(count for _, count in common[:_MOST_MASKS]) < _REGULAR_SHARE * len(rows):
@@ -189,6 +194,6 @@ def _plan_shape(name: str, distinct: pl.Series) -> KeyColumn | None:
         usual = examples[: sum(count >= _USUAL_SHARE * len(rows) for _, count in common)]
         if level in (EXACT, LENGTH) and len({mask_and_shape(cell, Detail(OUTLINE)) for cell in usual}) < len(usual):
             continue  # the length varies, so no length is wrong
-        masks = tuple(mask_and_shape(cell, detail)[0] for cell in examples)
-        return KeyColumn(name, "", *detail, masks)
+        masks = tuple(mask_and_shape(cell, key.detail)[0] for cell in examples)
+        return replace(key, masks=masks, shapes=tuple(shape for shape, _ in common))
     return None

@@ -8,7 +8,7 @@ A *mask* spells a shape out, at one of four levels of detail. A cell's *shape* i
     length      AA-AAAA     codes that mix letters and digits freely
     contents    A9          words: whether there are letters, digits, an @, or damaged characters
 
-Letters that start nearly every code are kept, in lower case, so that "IMV-1042" is no invoice: inv-9999.
+Letters that start nearly every code go into the hash, though not the mask, so that "IMV-1042" is no invoice.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,8 @@ class Detail(NamedTuple):
 
     level: int
     padded_to: int = 0  # spreadsheets drop leading zeros, so shorter whole numbers get them back
-    n_kept: int = 0  # leading characters whose letters are kept
+    n_kept: int = 0  # leading characters whose letters count
+    salt: int = 0
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -60,11 +61,6 @@ def mask_and_shape(cell: object, detail: Detail) -> tuple[str, float]:
     return mask[:size].tobytes().decode(), found.item()
 
 
-def shape_of_mask(mask: str) -> float:
-    n_kept = max((place + 1 for place, mark in enumerate(mask) if mark.islower()), default=0)
-    return mask_and_shape(mask, Detail(EXACT, 0, n_kept))[1]
-
-
 def in_words(masks: Sequence[str], level: int) -> str:
     """Such as "the shape AA-9999 or 9999", or "letters and digits"."""
     if level == CONTENTS:
@@ -78,7 +74,14 @@ def in_words(masks: Sequence[str], level: int) -> str:
 
 @kernel
 def _fill_shapes(
-    text: np.ndarray, lengths: np.ndarray, level: int, padded_to: int, n_kept: int, mask: np.ndarray, found: np.ndarray
+    text: np.ndarray,
+    lengths: np.ndarray,
+    level: int,
+    padded_to: int,
+    n_kept: int,
+    salt: int,
+    mask: np.ndarray,
+    found: np.ndarray,
 ) -> int:
     """``text`` is the cells' UTF-8, end to end. The last cell's mask is left in ``mask``, and its size returned."""
     end = size = 0
@@ -93,6 +96,7 @@ def _fill_shapes(
             stop -= 2
 
         size = digits = letters = ats = damaged = 0
+        mixed = _FNV_START ^ np.uint64(salt)
         for at in range(start, stop):
             mark: Any = np.int64(text[at])
             if mark >= 0x80:
@@ -105,7 +109,9 @@ def _fill_shapes(
             elif 0 <= mark - _ZERO < 10:
                 mark, digits = _LETTER if level == LENGTH else _DIGIT, digits + 1
             elif 0 <= (mark | _SPACE) - (_LETTER | _SPACE) < 26:
-                mark, letters = mark | _SPACE if at - start < n_kept else _LETTER, letters + 1
+                if at - start < n_kept:
+                    mixed = (mixed ^ np.uint64(mark | _SPACE)) * _FNV_PRIME
+                mark, letters = _LETTER, letters + 1
             ats += mark == _AT
             mark = max(mark, _SPACE)
             letters += text[at] >= 0x80 and mark == _LETTER
@@ -122,7 +128,6 @@ def _fill_shapes(
                 mask[size] = mask[0]
                 size += 1
 
-        mixed = _FNV_START
         for at in range(size):
             mixed = (mixed ^ np.uint64(mask[at])) * _FNV_PRIME
         found[cell] = np.float64((mixed * _FNV_PRIME) >> _SPARE_BITS) if start < stop else np.nan

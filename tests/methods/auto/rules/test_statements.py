@@ -27,8 +27,8 @@ def test_each_fact_is_listed_once(detector):
         "shipped is usually 2 days after ordered",
         "price is similar among rows with the same item",
         "postcode determines town",
-        "reference has the shape so-999999",
-        "item has the shape p99999",
+        "reference has the shape AA-999999 and the same first letters",
+        "item has the shape A99999 and the same first letters",
     ]
 
 
@@ -42,7 +42,7 @@ def test_each_fact_is_listed_once(detector):
         ("order", "shipped", rf"shipped {TIME} is before ordered {TIME}; they are in order in 99"),
         ("gap", "shipped", rf"shipped {TIME} is \d+ days after ordered {TIME}; it is usually 2 days after it"),
         ("town", "town", r"town Town \d+, but where postcode is PC\d+ it is usually Town \d+; postcode determines"),
-        ("code", "reference", r"reference '.+' has the shape .+; it has the shape so-999999 in 99"),
+        ("code", "reference", r"reference '.+' has the shape .+; it has the shape AA-999999 and"),
     ],
 )
 def test_a_reason_states_the_rule(detector, kind, column, pattern):
@@ -62,7 +62,7 @@ def test_a_saved_model_scores_alike_and_keeps_no_text(detector, tmp_path):
     np.testing.assert_array_equal(loaded.anomaly_score(TABLE), detector.anomaly_score(TABLE))
     assert loaded.rules_ == detector.rules_
     assert "it is usually another" in loaded.scan_record(TABLE.row(WRONG["town"].item(), named=True))["reason"]
-    assert not re.search(rb"(?i)town \d|pc000|so-[0-8]", path.read_bytes())
+    assert not re.search(rb"(?i)town \d|pc000|so-", path.read_bytes())
 
 
 def test_rows_score_alike_alone_shuffled_and_under_other_names(detector):

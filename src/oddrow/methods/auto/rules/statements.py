@@ -63,7 +63,10 @@ def explain(rule: Rule, rows: Rows, row: int) -> Reason:
     if isinstance(rule, Match):
         if not peers:
             key = _key(layout, rule.target)
-            shape = in_words(mask_and_shape(cells[0].text, key.detail)[:1], key.level)
+            mask = mask_and_shape(cells[0].text, key.detail)[0]
+            shape = (
+                "other first letters" if key.n_kept and mask in _usual_masks(rule, key) else in_words([mask], key.level)
+            )
             return Reason("shape", cells, facts=facts | {"shape": shape, "usual_shape": _usual_shape(rule, layout)})
         usual = _entry(rule, rule.usual, values)
         return Reason(
@@ -142,10 +145,14 @@ def _has_text(layout: Layout, column: int, value: float) -> bool:
     return kind != "key" and (kind != "category" or layout.schema.columns[column].name_of(value) is not None)
 
 
+def _usual_masks(rule: Match, key: KeyColumn) -> list[str | None]:
+    return [key.known_masks.get(shape) for shape in (rule.usual.item(0), *rule.others[rule.of_pairs == 0].tolist())]
+
+
 def _usual_shape(rule: Match, layout: Layout) -> str:
-    key = _key(layout, rule.target)
-    masks = [key.known_masks.get(shape) for shape in (rule.usual.item(0), *rule.others[rule.of_pairs == 0].tolist())]
-    return in_words(list(filter(None, masks)), key.level) + (" or another common shape" if None in masks else "")
+    masks = _usual_masks(rule, key := _key(layout, rule.target))
+    others = " or another common shape" if None in masks else " and the same first letters" if key.n_kept else ""
+    return in_words(list(dict.fromkeys(filter(None, masks))), key.level) + others
 
 
 def _adjusted(rule: Peers, layout: Layout, centre: float) -> str:
