@@ -28,11 +28,12 @@ def test_rows_in_both_the_history_and_the_table_count_once(detector):
 
 def test_a_record_is_the_first_row_of_its_entity(detector):
     for row in 0, 1500, 2999:
-        assert detector.anomaly_score(TABLE.row(row, named=True)) == detector.anomaly_score(TABLE[row])
+        assert detector.anomaly_score(TABLE.row(row, named=True), history=[]) == detector.anomaly_score(TABLE[row])
 
 
 def test_blame_goes_to_input_columns(detector):
     used = ["time", "amount", "category", "channel", "country", "distance_km"]
+    used = ["transaction_id"] * bool(detector.rules_) + used  # a rule checks its shape
     assert detector.explain(TABLE[:50]).columns == used
     assert set(detector.scan(TABLE, top=100)["top_column"].drop_nulls()) <= set(used)
 

@@ -21,7 +21,7 @@ def detector():
 def test_each_fact_is_listed_once(detector):
     assert [re.sub(r" \([^()]*rows?\)$", "", line) for line in detector.rules_] == [
         "gross = net + tax + fee",
-        "net = price x qty x (1 - discount / 100)",
+        "net = qty x price x (1 - discount / 100)",
         "tax = net x 0, 0.07 or 0.19, by vat",
         "shipped is not before ordered",
         "shipped is usually 2 days after ordered",
@@ -35,8 +35,8 @@ def test_each_fact_is_listed_once(detector):
 @pytest.mark.parametrize(
     ("kind", "column", "pattern"),
     [
-        ("sum", "gross", r"gross [\d,.]+, but net \+ tax.* is [\d,.]+; that holds in 99.9\d?% of rows"),
-        ("product", "net", r"net [\d,.]+, but (qty x price|price x qty).* is [\d,.]+; that holds"),
+        ("sum", "gross", r"gross [\d,.]+, but net \+ tax \+ fee is [\d,.]+; that holds in 99.9\d?% of rows"),
+        ("product", "net", r"net [\d,.]+, but qty x price.* is [\d,.]+; that holds"),
         ("rate", "tax", r"tax [\d,.]+, but net x 0\.(07|19) is [\d,.]+ where vat is \w+; that holds"),
         ("price", "price", r"price [\d,.]+; where item is P\d+ it is usually about [\d,.]+"),
         ("order", "shipped", rf"shipped {TIME} is before ordered {TIME}; they are in order in 99"),

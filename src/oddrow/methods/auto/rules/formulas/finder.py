@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from oddrow.methods.auto.rules.formulas.calculations import MOST_RATE_STEPS, Rel
 from oddrow.methods.auto.rules.formulas.linear import weighted_sum
 from oddrow.methods.auto.rules.formulas.verification import FEWEST_ROWS, fit_formula, rounding_unit
 from oddrow.methods.auto.rules.groups import Grouping
-from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain
+from oddrow.methods.auto.rules.rule import ADD, DIVIDE, Chain, Step
 from oddrow.methods.auto.rules.scorers import Formula
 from oddrow.methods.auto.rules.surprise import FEW_MISTAKES, MISTAKES
 
@@ -25,7 +26,7 @@ class FormulaFinder:
         self._sample, self._numbers, self._groupings = sample, relations.columns.tolist(), groupings
         self._pool, self._trial = sample[:_POOL_ROWS], sample[:_TRIAL_ROWS]
         self._n_empty = np.isnan(self._pool).sum(axis=0)
-        self._targets = relations.targets()
+        self._targets, self._sizes = relations.targets(), relations.sizes
         self.formulas: list[Formula] = []
         self.near_misses: dict[tuple[int, bool], Chain] = {}  # for peers to try, by the target and whether as a ratio
 
@@ -52,7 +53,7 @@ class FormulaFinder:
             return None
         unit, derived = rounding_unit(self._pool[:, target]), self.built_from(target)
         allowed = [column for column in self._numbers if column not in derived]
-        chains = search(rows, target, self._targets[target], allowed, unit, any_rate)
+        chains = list(map(self._in_reading_order, search(rows, target, self._targets[target], allowed, unit, any_rate)))
         best = None
         for chain in chains:
             formula = fit_formula(self._trial, rows, target, chain, unit, self._groupings, any_rate)
@@ -72,6 +73,19 @@ class FormulaFinder:
             if all((step.operation == ADD) != any_rate for step in chain[1:]) or (any_rate and len(chain) == 2):
                 self.near_misses[target, any_rate] = chain
         return best
+
+    def _in_reading_order(self, chain: Chain) -> Chain:
+        """A leading sum starts with its largest term, and a leading product with its smallest: qty x price + fee."""
+        operation = chain[-1 if len(chain) == 1 else 1].operation
+        plain = (
+            list(takewhile(lambda step: step == Step(operation, step.column), chain[1:])) if operation != DIVIDE else []
+        )
+        columns = sorted(
+            (step.column for step in (chain[0], *plain)), key=self._sizes.__getitem__, reverse=operation == ADD
+        )
+        return *(replace(step, column=column) for step, column in zip(chain, columns, strict=False)), *chain[
+            len(columns) :
+        ]
 
     def _telling(self, pool: np.ndarray, target: int, count: int) -> np.ndarray:
         """The fullest rows, each with another target."""
