@@ -13,7 +13,7 @@ from oddrow.tables.table import Table
 
 MAX_DISTINCT = 100_000  # a column with more different cells is no category
 _FIRST_ROWS = 1000
-_MOST_CELLS = 2_000_000  # counted for all columns of one type; past it the most varied go, to stay under 1 GB
+_MOST_CELLS = 1_000_000  # counted for all columns of one type; past it the most varied go, to stay under 1 GB
 _NONE, _WORDS, _ALL = range(3)
 
 _Key = tuple[str, bool]  # a column's name, and whether its gaps are filled from its namesakes
@@ -92,7 +92,7 @@ class BatchCensus(Census):
         """Add the parts up, but only once they have doubled, which keeps the work linear."""
         for dtype, parts in self._parts.items():
             if is_last or 2 * parts[0].height <= sum(part.height for part in parts) or len(parts) == 1:
-                counts = pl.concat(parts).group_by("place", "cell").sum() if parts[1:] else parts[0]
+                counts = _added_up(parts) if parts[1:] else parts[0]
                 self._parts[dtype] = [compact(self._within_limits(counts))]
         return self
 
@@ -118,6 +118,14 @@ class BatchCensus(Census):
         frames = (parts[0] for parts in self._tidied(is_last=True)._parts.values())
         groups = (frame.partition_by("place", as_dict=True, include_key=False) for frame in frames)
         return {place: counts for group in groups for place, counts in group.items()}
+
+
+def _added_up(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """A few columns at a time, since grouping takes several times the memory of what is grouped."""
+    counts = pl.concat(parts)
+    n_slices = 1 + counts.height // (2 * MAX_DISTINCT)
+    slices = (counts.filter(pl.col("place").hash() % n_slices == one) for one in range(n_slices))
+    return pl.concat(own.group_by("place", "cell").sum() for own in slices)
 
 
 def _all_counts(columns: list[pl.Series]) -> pl.DataFrame:

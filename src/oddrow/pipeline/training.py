@@ -26,6 +26,8 @@ from oddrow.pipeline.row_blocks import Block, Blocks
 from oddrow.pipeline.scanning import Scans, score_blocks
 from oddrow.tables.table import Table
 
+_PROFILE_COPIES = 3  # of its sample, which must together fit where one sample may
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -88,7 +90,7 @@ def fit_detector(training: Training, options: FitOptions) -> Scans:
         label=training.label,
         positive=None if options.positive is None else str(options.positive),
         layout=fit.layout or layout,
-        profile=fit_profile(rows.sample(TRAINING_SAMPLE)),
+        profile=fit_profile(rows.sample(min(TRAINING_SAMPLE, rows.largest_sample // _PROFILE_COPIES))),
         model=fit.model,
         calibration=calibrate(*ranks),
         cut=request.lasting(cut),
