@@ -42,8 +42,8 @@ def start_spark(tmp_path_factory):
     }
 
     @contextlib.contextmanager
-    def start(master):
-        session = SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    def start(master, more=()):
+        session = SparkSession.builder.master(master).config(map=settings | dict(more)).getOrCreate()
         try:
             yield session
         finally:

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import re
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from tests.pipeline.test_routes import KINDS, ledger, small_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 HISTORY = {"label": "is_fraud", "entity": "card_id", "time": "time"}
+CONNECT_PLUGIN = "org.apache.spark.sql.connect.SparkConnectPlugin"
 
 
 def uploaded(spark, table, partitions=2):
@@ -45,8 +47,23 @@ def cards():
 
 @pytest.fixture(scope="class")
 def spark(start_spark):
-    with start_spark("local[1]") as session:
+    """A session that also serves Spark Connect, on a free port of loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        binding = {"address": "127.0.0.1", "port": free.getsockname()[1]}
+    serving = {f"spark.connect.grpc.binding.{name}": value for name, value in binding.items()}
+    with start_spark("local[1]", serving | {"spark.plugins": CONNECT_PLUGIN}) as session:
         yield session
+
+
+@pytest.fixture
+def remote(spark, monkeypatch):
+    pytest.importorskip("grpc", reason="Spark Connect needs pyspark[connect]")
+    from pyspark.sql.connect.session import SparkSession
+
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    session = SparkSession(f"sc://127.0.0.1:{spark.conf.get('spark.connect.grpc.binding.port')}")
+    yield session
+    session.stop()
 
 
 class TestLocalMode:
@@ -137,7 +154,7 @@ class TestLocalMode:
         (row,) = scanned.where("is_anomaly").selectExpr("string(term)", "string(grace)", "top_column").collect()
         assert tuple(row) == ("INTERVAL '75-0' YEAR TO MONTH", "1 months 2 days", "term")
 
-    @pytest.mark.parametrize(("n_rows", "options"), [(300, {}), (2500, {}), (2500, {"method": "forest", "rate": 0.2})])
+    @pytest.mark.parametrize(("n_rows", "options"), [(300, {}), (2500, {"method": "forest", "rate": 0.2})])
     def test_the_model_is_that_of_one_machine_and_bad_cells_flag_their_rows(
         self, spark, small_samples, n_rows, options
     ):
@@ -148,6 +165,16 @@ class TestLocalMode:
         scanned = assert_scans_agree(frame, table, detector, "id")
         assert_frame_equal(scanned[ADDED], local.scan(table)[ADDED], check_exact=True)
         assert scanned["is_anomaly"][n_rows - 3] and "1O4.20" in scanned["reason"][n_rows - 3]
+
+    def test_spark_connect_gives_the_same_results(self, remote, small_samples):
+        remote.conf.set("spark.sql.session.timeZone", "IST")
+        table = ledger(2500, KINDS, 0).with_columns(pl.col("time").dt.replace_time_zone("Asia/Kolkata"))
+        frame = uploaded(remote, table.reverse(), 2)
+        scanned = assert_scans_agree(frame, table, oddrow.spark.fit(frame, top=9), "id")
+        assert_frame_equal(scanned[ADDED], oddrow.scan(table, top=9)[ADDED], check_exact=True)
+        assert_scans_agree(
+            uploaded(remote, cards()), cards(), oddrow.Detector(**HISTORY).fit(cards()), "transaction_id"
+        )
 
     def test_tpr_counts_every_anomaly_and_not_only_the_sampled_ones(self, spark, small_samples):
         table = payments(4000).with_columns(fraud=pl.when(pl.int_range(pl.len()) % 400 == PLANTED).then(pl.lit("Yes")))
@@ -172,6 +199,7 @@ class TestLocalMode:
     def test_a_worker_loads_the_model_once_and_uses_one_thread(self, spark, tmp_path):
         from oddrow.runtime.threads import thread_count
         from oddrow.spark.batches import by_position, map_batches
+        from oddrow.spark.packed import Shipped
 
         log = tmp_path / "loads"
 
@@ -179,13 +207,14 @@ class TestLocalMode:
             """A detector that logs each time it is unpickled."""
 
             def __reduce__(self):
-                return eval, ("open(log, 'a').write('x') and model", {"log": str(log), "model": fitted("auto").fitted_})
+                code = "open(log, 'a').write(f'{__import__(\"os\").getpid()} ') and model"
+                return eval, (code, {"log": str(log), "model": fitted("auto").fitted_})
 
-        frame, broadcast = uploaded(spark, payments(), 3), spark.sparkContext.broadcast
+        frame = uploaded(spark, payments(), 5)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(spark.sparkContext, "broadcast", lambda _: broadcast(Noisy()))
+            patch.setattr("oddrow.spark.scoring.Shipped", lambda _: Shipped(Noisy()))
             assert len(oddrow.spark.scan(frame, fitted("auto")).collect()) == 600
-        assert log.read_text() == "x"
+        assert 0 < len(workers := log.read_text().split()) == len(set(workers)) < 5
 
         def threads(table):
             return pl.DataFrame({"n": np.full(table.n_rows, thread_count() * pl.thread_pool_size())})

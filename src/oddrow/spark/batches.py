@@ -5,7 +5,6 @@ Spark reads a dot in a column's name as a path and ignores its case, so columns 
 """
 
 import itertools
-import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +12,6 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from pyspark import RDD
 from pyspark.sql import Column, DataFrame, functions, types
 
 from oddrow.columns.identity import entity_keys
@@ -69,9 +67,7 @@ def by_position(frame: DataFrame, reading: ReadOptions) -> tuple[DataFrame, Colu
     if not isinstance(frame, DataFrame):
         raise OddrowError(f"expected a Spark DataFrame, not {type(frame).__name__}; oddrow.scan takes other tables")
     fields = {f"c{position}": field for position, field in enumerate(frame.schema.fields)}
-    renamed = frame.toDF(*fields).withColumns(
-        {key: functions.col(key).cast(kind) for key, field in fields.items() if (kind := _stand_in(field))}
-    )
+    renamed = _cast(frame.toDF(*fields), {key: kind for key, field in fields.items() if (kind := _stand_in(field))})
     plain = (field.name for field in renamed.schema.fields if isinstance(field.dataType, _SCALARS))
     names = {key: fields[key].name for key in plain}
     if not names:
@@ -84,7 +80,11 @@ def by_position(frame: DataFrame, reading: ReadOptions) -> tuple[DataFrame, Colu
 def with_own_types(renamed: DataFrame, frame: DataFrame) -> DataFrame:
     """Undo the changes of type that ``by_position`` made to ``frame``."""
     pairs = zip(renamed.columns, frame.schema.fields, strict=False)
-    return renamed.withColumns({key: functions.col(key).cast(own.dataType) for key, own in pairs if _stand_in(own)})
+    return _cast(renamed, {key: own.dataType for key, own in pairs if _stand_in(own)})
+
+
+def _cast(frame: DataFrame, kinds: dict[str, Any]) -> DataFrame:
+    return frame.withColumns({key: functions.col(key).cast(kind) for key, kind in kinds.items()}) if kinds else frame
 
 
 def _stand_in(field: types.StructField) -> str:
@@ -98,11 +98,16 @@ def _stand_in(field: types.StructField) -> str:
 
 
 def _session_zone(frame: DataFrame) -> str:
-    """As Arrow spells it. Spark labels timestamps with the setting as it was typed, which may be PST or GMT+8."""
-    session: Any = frame.sparkSession
-    times = session._jvm.org.apache.spark.sql.catalyst.util.DateTimeUtils
-    zone: str = times.getZoneId(session.conf.get("spark.sql.session.timeZone")).normalized().getId()
-    return "UTC" if zone == "Z" else zone
+    """As Arrow spells it. The setting may be typed as PST or GMT+8, so Spark is asked for the zone's own name."""
+    if not any(isinstance(field.dataType, types.TimestampType) for field in frame.schema.fields):
+        return "UTC"
+    zone: str = frame.sparkSession.sql("select date_format(current_timestamp(), 'VV')").collect()[0][0]
+    return "UTC" if zone in ("Z", "UT") else re.sub(r"^(?:GMT|UTC?)(?=[+-])", "", zone)
+
+
+def has_large_types(frame: DataFrame) -> bool:
+    """Whether the session wants Arrow's text and bytes with 64-bit offsets."""
+    return frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
 
 
 def map_batches(
@@ -114,7 +119,7 @@ def map_batches(
 ) -> DataFrame:
     """The frame's columns, with the ones that ``compute`` makes. With a history, it sees entities whole."""
     kept, schema = frame.columns, types.StructType([*frame.schema.fields, *added])
-    large_text = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
+    large_text = has_large_types(frame)
 
     def as_arrow(cells: pl.Series) -> pa.Array:
         array = cells.to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -127,30 +132,17 @@ def map_batches(
             for batch, start in zip(together, starts, strict=False)
         ]
 
-    return _mapped(frame, columns, history, beside, schema)
+    return map_tables(frame, columns, history, beside, schema)
 
 
-def map_to_objects(
-    frame: DataFrame, columns: Columns, history: EntityHistory | None, compute: Callable[[Table], Any]
-) -> RDD:
-    """Whatever ``compute`` makes of each batch."""
-
-    def packed(table: Table, _: object) -> list[pa.RecordBatch]:
-        return [pa.record_batch([pa.array([pickle.dumps(compute(table))], binary)], ["packed"])]
-
-    large = frame.sparkSession.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true"
-    binary, schema = pa.large_binary() if large else pa.binary(), types.StructType().add("packed", types.BinaryType())
-    rows = _mapped(frame.select(*columns.names), columns, history, packed, schema).rdd
-    return rows.map(OneThread(lambda row: pickle.loads(row[0])))
-
-
-def _mapped(
+def map_tables(
     frame: DataFrame,
     columns: Columns,
     history: EntityHistory | None,
     work: Callable[..., Any],
     schema: types.StructType,
 ) -> DataFrame:
+    """The Arrow batches that ``work`` makes of each table and of the batches that it came from."""
     on_one_thread, by_entity = OneThread(work), history is not None
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

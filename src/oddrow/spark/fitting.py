@@ -1,6 +1,7 @@
 """Fits a detector to a Spark frame: the pipeline's own steps, with each pass over the rows made on the cluster."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -8,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
-from pyspark import RDD, StorageLevel
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, functions
 
 from oddrow.api import Detector
@@ -23,11 +24,13 @@ from oddrow.pipeline.datasets import Dataset
 from oddrow.pipeline.row_blocks import Block, Blocks, ManyBlocks
 from oddrow.pipeline.training import fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
-from oddrow.spark.batches import Columns, OneThread, by_position, map_to_objects, row_hash
+from oddrow.spark.batches import Columns, by_position, row_hash
+from oddrow.spark.packed import Packed
 from oddrow.spark.scoring import used_columns
 from oddrow.tables.table import Table
 
 _CELL_BYTES = 24
+_ROWS_A_MERGER, _MOST_MERGERS = 10**7, 8  # each sends the driver a tally of up to about 100 MB
 
 
 def fit(frame: DataFrame, **options: Unpack[Options]) -> Detector:
@@ -61,25 +64,31 @@ def fit(frame: DataFrame, **options: Unpack[Options]) -> Detector:
     unread = set(frame.columns) - set(columns.names.values())
     chosen = replace(asked.options, ignore=tuple(name for name in asked.options.ignore if name not in unread))
     with limit_threads(asked.n_jobs), contextlib.ExitStack() as kept:
-        share = rows_that_fit(_CELL_BYTES * len(columns.names)) / n_rows
-        data = Dataset(columns.table(rows.toArrow())) if share >= 1 else _SparkFrame(rows, columns, share, kept)
+        is_small = n_rows <= _most_collected(columns)
+        data = Dataset(columns.table(rows.toArrow())) if is_small else _SparkFrame(rows, columns, n_rows, kept)
         detector = Detector.from_fitted(fit_detector(prepare(data, chosen), chosen).detector)
     detector.n_jobs = asked.n_jobs
     return detector
 
 
+def _most_collected(columns: Columns) -> int:
+    return rows_that_fit(_CELL_BYTES * len(columns.names))
+
+
 class _SparkFrame(Dataset):
-    """A frame of which only a ``share`` fits on the driver."""
+    """A frame of which only a sample fits on the driver."""
 
     is_loaded = False
 
-    def __init__(self, frame: DataFrame, columns: Columns, share: float, kept: contextlib.ExitStack) -> None:
-        self._frame, self._columns, self._share, self._kept = frame, columns, share, kept
+    def __init__(self, frame: DataFrame, columns: Columns, n_rows: int, kept: contextlib.ExitStack) -> None:
+        self._frame, self._columns, self._kept = frame, columns, kept
+        self._share = _most_collected(columns) / n_rows
+        self._n_mergers = min(math.ceil(n_rows / _ROWS_A_MERGER), _MOST_MERGERS)
 
     def survey(self, options: FitOptions) -> tuple[Table, Census]:
         frame, columns, named = self._frame, self._columns, tuple(options.roles)
-        counted = map_to_objects(frame, columns, None, lambda batch: BatchCensus(named).add(batch))
-        census = counted.treeReduce(OneThread(BatchCensus.merge))
+        counted = Packed.of(frame, columns, None, lambda batch: BatchCensus(named).add(batch))
+        census = counted.reduce(lambda own: own, BatchCensus.merge, self._n_mergers)
         sample = frame.sample(fraction=self._share, seed=options.seed).toArrow()
         if options.entity is not None:  # history's columns are chosen on whole entities, which a sample seldom holds
             (key,) = columns.only([options.entity]).names
@@ -93,27 +102,31 @@ class _SparkFrame(Dataset):
 
     def parsed(self, layout: Layout, labels: LabelColumn | None, n_rows: int = 0) -> Blocks:
         columns = used_columns(self._columns, layout, *([labels.name] if labels else []))
-        blocks = map_to_objects(
+        blocks = Packed.of(
             self._frame,
             columns,
             layout.history,
             lambda batch: Block(layout.values(batch), labels.read(batch) if labels else None),
         )
-        return _SparkBlocks(blocks, self._kept)
+        return _SparkBlocks(blocks, self._n_mergers, self._kept)
 
 
 class _SparkBlocks(ManyBlocks):
     """Blocks on the executors' disks, until the fit is over."""
 
-    def __init__(self, blocks: RDD, kept: contextlib.ExitStack) -> None:
-        self._blocks, self._kept = blocks.persist(StorageLevel.DISK_ONLY), kept
-        kept.callback(blocks.unpersist)
+    def __init__(self, blocks: Packed, n_mergers: int, kept: contextlib.ExitStack) -> None:
+        self._blocks, self._n_mergers, self._kept = (
+            Packed(blocks.frame.persist(StorageLevel.DISK_ONLY)),
+            n_mergers,
+            kept,
+        )
+        kept.callback(self._blocks.frame.unpersist)
 
     def map(self, change: Callable[[Block], Block]) -> Blocks:
-        return _SparkBlocks(self._blocks.map(OneThread(change)), self._kept)
+        return _SparkBlocks(self._blocks.map(change), self._n_mergers, self._kept)
 
     def fold(self, tally: Callable[[Block], Tally], merge: Callable[[Tally, Tally], Tally]) -> Tally:
-        return self._blocks.map(OneThread(tally)).treeReduce(OneThread(merge))
+        return self._blocks.reduce(tally, merge, self._n_mergers)
 
     def regroup(self, split: Callable[[Block], Iterable[tuple[int, Any]]], finish: Callable[[Any], Any]) -> list[Any]:
-        return self._blocks.flatMap(OneThread(split)).groupByKey().values().map(OneThread(finish)).collect()
+        return self._blocks.regroup(split, finish)

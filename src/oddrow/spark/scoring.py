@@ -1,4 +1,4 @@
-"""Scores a Spark frame with a broadcast model."""
+"""Scores a Spark frame with a fitted model."""
 
 from pyspark.sql import DataFrame, types
 
@@ -7,6 +7,7 @@ from oddrow.columns.layout import Layout
 from oddrow.columns.results import RESULT_COLUMNS
 from oddrow.pipeline.scanning import scan_table
 from oddrow.spark.batches import Columns, by_position, map_batches, with_own_types
+from oddrow.spark.packed import Shipped
 
 _TYPES = {float: types.DoubleType(), bool: types.BooleanType(), str: types.StringType()}
 
@@ -36,8 +37,7 @@ def scan(frame: DataFrame, detector: Detector) -> DataFrame:
     fitted = detector.fitted_
     renamed, columns = by_position(frame, detector.reading)
     used = used_columns(columns, fitted.layout)
-    # A worker unpickles a broadcast when it is first read, and keeps it for its later tasks.
-    model = frame.sparkSession.sparkContext.broadcast(fitted)
+    model = Shipped(fitted)
     scored = map_batches(
         renamed,
         used,
