@@ -74,7 +74,9 @@ def find_comparisons(
     for one in found:
         if one.target not in kept and not _is_built_from(one, one.target, kept):
             kept[one.target] = one
-    return list(kept.values())[:_MOST_RULES]
+    # Where a ratio is the rule, its base is free to vary: a large order at the usual price is no finding.
+    bases = {step.column for one in kept.values() if one.group >= 0 for step in one.steps}
+    return [one for one in kept.values() if one.target not in bases or one.gain >= TIGHT_GAIN][:_MOST_RULES]
 
 
 def _is_built_from(comparison: Comparison, column: int, kept: dict[int, Comparison]) -> bool:
