@@ -183,5 +183,6 @@ def _fill_surprises(values: np.ndarray, specs: np.ndarray, table: np.ndarray, fo
                 if abs(level) < np.inf:
                     offset = level - table[entry]
                     beyond = 0.0 if is_refund and offset < 0 else abs(offset) - rounding
+                    beyond *= np.sqrt(1 + abs(offset)) if kind == _RATIO and table[steps] else 1.0
                     deviation = 0.0 if beyond <= 0 else beyond / (table[entry + 1] if offset > 0 else -table[entry + 2])
             found[rule, row] = result if deviation != deviation else _on_curve(table, curve, deviation)

@@ -69,6 +69,8 @@ class Peers(Rule):
         """In the group's spreads."""
         offset = level(xp, self, values) - self.of_group(xp, self.centres, values)
         beyond = xp.abs(offset) - (self.slack / xp.abs(values[:, self.target]) if self.is_ratio else self.slack)
+        if self.is_ratio and self.steps:  # of two equally unusual unit prices, the one that is farther off matters more
+            beyond = beyond * xp.sqrt(1 + xp.abs(offset))
         above, below = self.of_group(xp, self.above, values), self.of_group(xp, self.below, values)
         is_partial = (offset < 0) & (compared(xp, self, values) * self.sign < 0)
         return xp.where((beyond <= 0) | is_partial, 0.0, beyond / xp.where(offset > 0, above, -below))
