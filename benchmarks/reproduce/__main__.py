@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if missing := data.missing():
         parser.exit(
             2,
-            f"{options.data} lacks {', '.join(missing)}; benchmarks/reproduce/{page.NAME} says where to get each file\n",
+            f"{options.data} lacks {', '.join(missing)}; benchmarks/reproduce/{page.NAME} says where each is\n",
         )
     sections = []
     for measure in (

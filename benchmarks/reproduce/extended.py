@@ -54,7 +54,8 @@ def section(data: Data) -> Section:
             section are means over {runs.AUC_SEEDS} seeds.""",
             table([*header, "false positives, original", "false positives, extended"], lines),
             f"""The reference code is the authors' `eif` package, as measured by {LINKEDIN}. It draws hyperplanes in
-            the columns' own units. oddrow [first puts them on one scale](../../docs/isolation-forest.md#rules-for-awkward-data),
+            the columns' own units. oddrow
+            [first puts them on one scale](../../docs/isolation-forest.md#rules-for-awkward-data),
             so the two can differ where the units do.""",
         ],
         [

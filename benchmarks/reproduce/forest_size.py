@@ -49,7 +49,8 @@ def section(data: Data) -> Section:
             f"""{IMPORTANCES} concludes from a picture that outliers settle at around {TREES_FOR_OUTLIERS} trees, while
             the top outlier's importances, counted along its short paths, need close to {TREES_FOR_COUNTS}. Its README
             names no data set and no measure, so we test the claim on our data with the
-            [stability study](../../docs/explanations.md#the-stability-study). Each figure is the agreement between two seeds, as
+            [stability study](../../docs/explanations.md#the-stability-study). Each figure is the agreement between
+            two seeds, as
             a mean over all pairs of {SEEDS}; for importances it is their correlation, unless the row says otherwise. A
             measure settles where it reaches {SETTLED} for good, and we accept a claim that is within a factor of two.
             `expected` is our default. Agreement shows that an explanation repeats;

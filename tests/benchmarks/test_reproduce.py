@@ -84,7 +84,7 @@ def test_figures_from_a_subset_say_so(written):
 
 @pytest.mark.parametrize("is_committed", [False, True])
 def test_links_and_pictures_resolve(written, is_committed):
-    path = Path(__file__).parents[2] / "docs" / page.NAME if is_committed else written
+    path = Path(__file__).parents[2] / "benchmarks/reproduce" / page.NAME if is_committed else written
     text = path.read_text("utf-8")
     headings = {title.lower().replace(" ", "-") for title in re.findall(r"^## (.+)", text, re.MULTILINE)}
     assert set(re.findall(r"\]\(#(.+?)\)", text)) <= headings
