@@ -26,7 +26,7 @@ def print_account(account: RowAccount, n_columns: int) -> None:
     state, heading = ("Flagged", "Reason") if found["is_anomaly"] else ("Not flagged", "Least usual")
     say(f"{state}: the threshold is {typable(scan.cut.threshold)} ({scan.cut.rule}).")
     say(f"{heading}: {found['reason']}")
-    used = set(map(scan.table.origin.match, account.why.columns))
+    used = set(map(scan.table.origin.match, scan.detector.schema.inputs))
     if others := [f"{name} = {_cell_text(cell)}" for name, cell in found["cells"].items() if name not in used]:
         say(f"Other cells: {', '.join(others)}")
     if n_columns:

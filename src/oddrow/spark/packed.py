@@ -67,7 +67,7 @@ class Packed:
             rows = (row for batch in batches for row in zip(*batch.columns, strict=True))
             results = iter(OneThread(work)((group.as_py(), pickle.loads(cell.as_buffer())) for group, cell in rows))
             while result := OneThread(next)(results, None):
-                yield _packed(*result, is_large)
+                yield _packed(result[0], result[1], is_large)
 
         return Packed(self.frame.mapInArrow(OneThread(task), _SCHEMA))
 
