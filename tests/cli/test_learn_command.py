@@ -8,6 +8,7 @@ import pytest
 import oddrow
 from tests.cli.running import run
 from tests.feedback.ledger import ledger, scheme, with_amount
+from tests.pipeline.test_routes import small_limits
 from tests.tables.libreoffice import needs_libreoffice, reviewed_in_calc
 
 ROWS = pl.concat([ledger(), with_amount(ledger(5, seed=3), 4000)]).rename({"channel": "Note"})
@@ -91,3 +92,16 @@ def test_evaluate_simulates_a_review_and_plots_it(tmp_path, capsys):
     assert review["finds_without_learning"] == np.cumsum(scheme(rows)[first]).tolist()
     assert len(review["finds"]) == 95 and review["finds"][-1] > 3 * review["finds_without_learning"][-1]
     assert f"learning after every 10: {review['finds'][-1]}" in (tmp_path / "review.svg").read_text()
+
+
+def test_a_taught_model_streams_to_the_same_rows_and_workbook(scan, capsys):
+    scan()
+    newcomer = ROWS[:1].with_columns(vendor=pl.lit("Newco"))
+    oddrow.load("m.oddrow").learn(pl.concat([newcomer, ROWS[-2:]]), [1, 0, 1]).save("taught.oddrow")
+    for name in "loaded", "streamed":
+        with small_limits(streamed=name == "streamed"):
+            outputs = "--out", f"{name}.csv", "--workbook", f"{name}.xlsx"
+            assert run(capsys, "score", "taught.oddrow", "ledger.csv", "--top", 40, *outputs).status == 0
+    assert pl.read_csv("loaded.csv", infer_schema=False).equals(pl.read_csv("streamed.csv", infer_schema=False))
+    loaded, streamed = (list(openpyxl.load_workbook(f"{name}.xlsx").active.values) for name in ("loaded", "streamed"))
+    assert loaded == streamed and len(loaded) > 40

@@ -79,6 +79,12 @@ class TestLocalMode:
         expected = assert_scans_agree(uploaded(spark, table, partitions), table, fitted(method), "id")
         assert expected["is_anomaly"][PLANTED]
 
+    def test_a_taught_model_scores_as_it_does_locally(self, spark):
+        table = cards()
+        taught = oddrow.Detector(**HISTORY).fit(table).learn(table, "is_fraud")
+        expected = assert_scans_agree(uploaded(spark, table, 3), table, taught, "transaction_id")
+        assert expected["reason"].str.contains("confirmed row").any()
+
     def test_empty_partitions_and_empty_frames(self, spark):
         table = payments()[PLANTED : PLANTED + 2]
         frame = uploaded(spark, table, 6)

@@ -26,11 +26,12 @@ from oddrow.methods.taught.trees import (
 from oddrow.runtime.jit import inlined, kernel
 from oddrow.runtime.threads import run_chunks
 
-_FEWEST_TREES, _MOST_TREES, _VERDICTS_A_TREE = 48, 128, 3  # with few verdicts, more trees gain under 0.003 in precision
+_FEWEST_TREES, _MOST_TREES, _VERDICTS_A_TREE = 96, 128, 3  # more add about 0.001 to average precision
 _ORDINARY_ROWS, _ORDINARY_SHARE = 200, 1 / 8  # a tree sees few enough that they go on scoring like new rows
 _ORDINARY_VERDICTS = 20  # what they weigh together
-_PARTY_SHARE, _PARTY_FADING = 0.25, 10
-_MOST_OF_A_KIND = 2048  # confirmed rows for one tree, and as many fine ones; it bounds the time to grow and to score
+_PARTY_SHARE, _PARTY_FADING = 0.25, 10  # of the trees, and the confirmed rows that halve it
+_TREE_ROWS = 4096  # of the reviewed ones; it bounds the time to grow and to score
+_FEWEST_OF_A_KIND = 384  # a tree has them in proportion but for this, since a kind that is overdrawn spreads too far
 _VERDICT_WEIGHT = 100  # weights are whole numbers, whose sums the compiler may reorder
 _MOST_CANDIDATES = 64
 _DEEPEST = 64
@@ -106,7 +107,11 @@ def _draw_rows(
     """Each tree's rows, and their weights, which make up for those that it does not see."""
     ordinary = np.arange(len(verdicts), n_rows)
     confirmed, fine = np.flatnonzero(verdicts), np.flatnonzero(verdicts == 0)
-    kinds = [(rows, min(len(rows), _MOST_OF_A_KIND), float(len(rows))) for rows in (confirmed, fine)]
+    share = _TREE_ROWS / len(verdicts)
+    kinds = [
+        (rows, min(len(rows), max(_FEWEST_OF_A_KIND, int(share * len(rows)))), float(len(rows)))
+        for rows in (confirmed, fine)
+    ]
     kinds.append((ordinary, min(_ORDINARY_ROWS, int(np.ceil(_ORDINARY_SHARE * len(ordinary)))), _ORDINARY_VERDICTS))
     drawn = [rows[np.resize(random.permutation(len(rows)), (n_trees, count))] for rows, count, _ in kinds]
     weights = [np.full(count, round(_VERDICT_WEIGHT * total / max(1, count)), np.int32) for _, count, total in kinds]

@@ -1,8 +1,8 @@
 """Makes a taught model from an untaught one, its background and all its lessons.
 
 Nothing is carried from one round to the next but the lessons, so the order in which verdicts came does not matter.
-The weights were chosen on half of the public sets that ``benchmarks.learning`` reviews. Halving or doubling one of
-them there moves average precision by no more than another seed does.
+The weights were chosen on half of the public sets that ``benchmarks.learning`` reviews. Those that were halved or
+doubled there moved average precision by no more than another seed does, about 0.01.
 """
 
 from dataclasses import replace
@@ -19,15 +19,16 @@ from oddrow.methods.taught.model import Lessons, TaughtModel
 from oddrow.methods.taught.signals import CodedRows
 
 PARTY_VALUES = 20  # a column with this many names parties, such as vendors, rather than kinds of row
-_FOLDS = 5
+_FOLDS = 5  # so that a cleared row is still held against most of the others
 _CONTRAST_ROWS = 2048  # of the background, which the trees share out
 
-_FOR_ODDNESS = _FOR_NOVELTY = 0.1  # a row that is a tenth like confirmed ones is worth as much as an odd or a new one
+_FOR_ODDNESS = _FOR_NOVELTY = 0.05  # about the chance that an unreviewed row is an anomaly in those sets
 _LEAST_TRUST, _MOST_TRUST = 0.2, 1.5  # in oddness, as a multiple of that
 _FLAG_LEVEL = 0.35  # above all the interest that an unflagged row can have
 _LEAST_SCALE, _HALF_FADED = 0.4, 10  # of all three, and after how many confirmed rows; any less would flag too many
 _GROSS_SPANS = 3  # times the way from the median to the threshold: so far past the cleared rows is as good as confirmed
 _ODD_FROM, _HALF_ODD, _RARE = 0.6, 0.93, 0.99  # quantiles of the untaught score
+_TAIL_STRETCH = 2.0  # a third of a radius then counts as a whole one
 _EXPECTED_FINDS = 0.7  # for each wholly odd row reviewed; with fewer, oddness loses trust
 
 
@@ -78,6 +79,7 @@ def _weigh(lessons: Lessons, ordinary: np.ndarray, threshold: float) -> Blend:
         for_oddness=_FOR_ODDNESS,
         for_novelty=scale * _FOR_NOVELTY,
         repeat_distance=REPEAT_DISTANCE,
+        tail_stretch=_TAIL_STRETCH,
     )
     expected = _EXPECTED_FINDS * blend.oddness(np, lessons.rows.scores).sum()
     trust = float(np.clip((found + 1) / (expected + 1), _LEAST_TRUST, _MOST_TRUST))

@@ -28,6 +28,9 @@ class Blend:
     for_oddness: float
     for_novelty: float
     repeat_distance: float  # in radii: a flagged row that is nearer than this to a cleared one repeats it
+    tail_stretch: (
+        float  # added to each radius of distance for a wholly odd row, so that a few cleared ones hide no tail
+    )
 
     def oddness(self, xp: Any, untaught: Any) -> Any:
         spans = xp.maximum(untaught - self.odd_from, 0.0) * (1 / self.odd_span)
@@ -35,10 +38,15 @@ class Blend:
 
     def interest(self, xp: Any, untaught: Any, distances: Any) -> Any:
         """From arrays of the Array API namespace ``xp``."""
-        odd, distances = self.for_oddness * self.oddness(xp, untaught), xp.astype(distances, xp.float64)
+        oddness, distances = self.oddness(xp, untaught), xp.astype(distances, xp.float64)
+        odd, squared = self.for_oddness * oddness, oddness * oddness
         gross = xp.maximum(untaught - self.gross_from, 0.0) * (1 / self.gross_span)
         stands = (untaught >= self.flagged_from) & (distances >= self.repeat_distance)
-        return xp.where(stands, self.flag_level + odd + gross, (self.for_novelty + odd) * xp.minimum(distances, 1.0))
+        is_repeat = (untaught >= self.flagged_from) & ~stands
+        novelty = xp.minimum(
+            xp.where(is_repeat, distances, distances * (1 + self.tail_stretch * squared * squared)), 1.0
+        )
+        return xp.where(stands, self.flag_level + odd + gross, (self.for_novelty + odd) * novelty)
 
     def check(self) -> None:
         numbers = dataclasses.asdict(self)

@@ -23,7 +23,7 @@ from oddrow.runtime.threads import run_chunks
 
 _BLOCK_ROWS = 63 * TILE_ROWS  # their codes and each step of the blend stay in a core's own cache
 _ROW_NS = 100  # it only decides whether threads are worth starting
-_TELLING_SHARE = 0.25  # of a score; confirmed rows that gave it less did not put the row where it is
+_TELLING_SHARE = 0.25  # of a score, and of a flag's; confirmed rows that gave less did not move the row
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,7 @@ class TaughtModel(Model):
         codes, untaught = self.codes(rows.values, found), found[:, 0]
         was_flagged, credits = untaught >= self.blend.flagged_from, self.trees.credits(codes, len(found))
         likeness, scores = self.trees.likeness(codes)[: len(found)], self.score_codes(codes, untaught)
-        is_raised = (likeness > _TELLING_SHARE * scores) & (credits > 0).any(axis=1)
+        is_raised = (likeness > _TELLING_SHARE * np.maximum(scores, self.blend.flag_level)) & (credits > 0).any(axis=1)
         is_lowered = self.cleared.nearest(codes, was_flagged)[: len(found)] < self.blend.repeat_distance
         for row in np.flatnonzero(is_raised | is_lowered).tolist():
             own, blamed = records[row], top.item(row)
