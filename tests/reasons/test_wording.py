@@ -29,6 +29,15 @@ def test_history_in_words(kind, facts, words):
     assert sentence([Reason(kind, AMOUNT, CARD, facts=facts)]) == words
 
 
+def test_a_ratio_quotes_the_earlier_rows_mean_and_names_its_cell_once():
+    amounts = [*np.random.default_rng(0).lognormal(3, 0.3, 1996).round(2), 10.0, 20.0, 40.0, 2000.0]
+    cards = [f"card {row % 40}" for row in range(1996)] + ["new card"] * 4
+    table = pl.DataFrame({"card": cards, "at": pl.from_epoch(pl.Series(range(0, 2 * 10**7, 10**4))), "amount": amounts})
+    reason = oddrow.scan(table, entity="card", time="at")["reason"][-1]
+    assert "100 times the usual for this card (20.00 over its earlier rows)" in reason
+    assert reason.count("2,000.00") == 1
+
+
 def test_a_record_names_the_cell_its_peers_and_what_was_usual():
     random = np.random.default_rng(0)
     shop = random.choice(["cafe", "garage"], 2000)

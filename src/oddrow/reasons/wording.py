@@ -11,7 +11,12 @@ from oddrow.text.spans import duration, span
 
 def sentence(reasons: Sequence[Reason]) -> str:
     """A row's reasons as one line."""
-    return ". Also ".join([PHRASES[reason.kind](reason) for reason in reasons]) or "nothing stands out"
+    clauses = [PHRASES[reason.kind](reason) for reason in reasons]
+    for place in range(1, len(reasons)):
+        named = _named(reasons[place])
+        if reasons[place].cells == reasons[place - 1].cells and clauses[place].startswith(f"{named} is "):
+            clauses[place] = "it" + clauses[place].removeprefix(named)
+    return ". Also ".join(clauses) or "nothing stands out"
 
 
 def where(peers: Sequence[Cell]) -> str:
@@ -44,7 +49,7 @@ def _difference(reason: Reason) -> str:
 
 
 def _so_far(reason: Reason) -> str:
-    return f" (its earlier rows average {usual(reason)})" if reason.usual else ""
+    return f" ({usual(reason)} over its earlier rows)" if reason.usual else ""
 
 
 def _share(reason: Reason, rows: str = "rows") -> str:
