@@ -1,10 +1,11 @@
 """How well the default detector ranks labelled anomalies, beside scikit-learn's forest. Labels are never fitted.
 
 The corpora are macrodata, labelled, adbench and creditcard. `--only labelled/nsl` picks sets by corpus and name.
-Every second set of macrodata and ADBench, in sorted order, is set aside: it takes no part in choosing a design.
+Every second set of macrodata, in sorted order, is set aside: it takes no part in choosing a design.
 """
 
 import json
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -45,10 +46,10 @@ def groups(folder: Path) -> Iterator[tuple[str, list[LabelledSet]]]:
     def corpus(name: str, pattern: str) -> list[LabelledSet]:
         return [LabelledSet(f"{name}/{path.stem}", path) for path in sorted((folder / name).glob(pattern))]
 
-    for name in ("macrodata", "adbench"):
-        sets = corpus(name, "*.npz")
-        yield f"{name}, design half", sets[::2]
-        yield f"{name}, half set aside", sets[1::2]
+    macrodata = corpus("macrodata", "*.npz")
+    yield "macrodata, design half", macrodata[::2]
+    yield "macrodata, half set aside", macrodata[1::2]
+    yield "adbench", corpus("adbench", "*.npz")
     yield "labelled", corpus("labelled", "*.parquet")
     yield "creditcard", [LabelledSet("creditcard", folder)]
 
@@ -113,6 +114,7 @@ def main() -> None:
     if not arguments.data:
         options.error("this benchmark needs --data")
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     cache = json.loads(arguments.cache.read_text()) if arguments.cache and arguments.cache.exists() else {}
     peers = ["Isolation Forest", *(_other_peers() if arguments.all_peers else ())]
 

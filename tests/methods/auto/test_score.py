@@ -158,3 +158,16 @@ def test_the_kernels_agree_with_the_plain_reference(n_rows):
     values[0, 0], values[1, 0], values[2, 3], values[3, 6], values[4] = 1e9, np.nan, -1, 0, np.nan
     plain = model.reference(array_api_strict, array_api_strict.asarray(values))
     np.testing.assert_allclose(model.score(values), np.from_dlpack(plain), atol=1e-3, rtol=1e-5)
+
+
+def test_cells_left_to_a_rule_keep_the_reference_and_the_contributions_exact():
+    values = mixed_values()
+    values = np.column_stack([values, values[:, 1] + values[:, 2]])
+    model = fitted(values, [*KINDS, "number"], 0).model
+    assert 7 in model.broken_rules.repeated_columns
+    values[0, 7], values[1, [2, 7]], values[2, [1, 7]] = 50, (np.nan, 1e6), (1e6, 1e6 + values[2, 2])
+    scores, plain = model.score(values[:200]), model.reference(array_api_strict, array_api_strict.asarray(values[:200]))
+    np.testing.assert_allclose(scores, np.from_dlpack(plain), atol=1e-3, rtol=1e-5)
+    contributions = model.contributions(values[:200])
+    np.testing.assert_allclose(contributions.sum(axis=1), scores, atol=5e-3)
+    assert contributions[:3].argmax(axis=1).tolist() == [7, 7, 1]
