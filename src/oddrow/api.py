@@ -5,6 +5,7 @@ import datetime
 import json
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -17,7 +18,7 @@ from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.keywords import CutChoice, File, NamedOptions, Options, checked
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan, as_record, record_result
-from oddrow.detector.storage.model_file import load_model, save_model
+from oddrow.detector.storage.model_file import ModelFile, load_model, save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
 from oddrow.methods.settings import Names
@@ -26,6 +27,7 @@ from oddrow.pipeline.scanning import scan_table
 from oddrow.pipeline.training import fit_and_scan, fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
 from oddrow.tables.read.frames import records_table
+from oddrow.tables.read.opening import is_database
 from oddrow.tables.table import ReadOptions, Table
 
 if TYPE_CHECKING:
@@ -43,7 +45,8 @@ class DriftWarning(UserWarning):
 class Detector:
     """Learns what is usual in a table, then scores, flags and explains rows.
 
-    A table is a path, a pandas, Polars or Arrow frame, a 2-D array, a list of dicts, or one dict.
+    A table is a path, a URL, a file object or a list of those; a pandas, Polars or Arrow frame; a 2-D array, a list of
+    dicts, or one dict. For a database, ``query`` is a SELECT statement or the name of a table.
 
     Parameters
     ----------
@@ -99,7 +102,14 @@ class Detector:
 
     @property
     def reading(self) -> ReadOptions:
-        return self.options.reading
+        """How it reads history and other tables that come beside the one to score, which its query is not for."""
+        return replace(own, query=None) if (own := self.options.reading).query is not None else own
+
+    def reading_for(self, table: Any, query: str | None = None) -> ReadOptions:
+        """How it reads a table to score. Without a ``query``, a database gets the detector's own."""
+        if query is None:
+            return self.options.reading if self.options.reading.query and is_database(table) else self.reading
+        return replace(self.reading, query=query)
 
     @property
     def fitted_(self) -> FittedDetector:
@@ -123,22 +133,22 @@ class Detector:
         """The relations between columns that it learned, one readable string each."""
         return self.fitted_.rules
 
-    def fit(self, table: Any) -> Self:
+    def fit(self, table: Any, *, query: str | None = None) -> Self:
         """Learn from the rows of ``table``, and return the detector. A large file is streamed."""
         with limit_threads(self.n_jobs):
-            source = opened(table, self.reading)
+            source = opened(table, self.reading_for(table, query or self.options.reading.query))
             scans = fit_detector(prepare(for_fitting(source, self.options), self.options), self.options)
         self._fitted, self._inputs = scans.detector, source.paths
         return self
 
-    def anomaly_score(self, table: Any, *, history: Any = None) -> np.ndarray:
+    def anomaly_score(self, table: Any, *, history: Any = None, query: str | None = None) -> np.ndarray:
         """One score for each row; higher is more anomalous. ``history`` holds earlier rows of the same entities."""
         with limit_threads(self.n_jobs):
             if _is_record(table):
                 return self.fitted_.score(self._record_values(table, history))
-            return self._scan(loaded(table, self.reading), history).scores
+            return self._scan(loaded(table, self.reading_for(table, query)), history).scores
 
-    def scan(self, table: Any, *, history: Any = None, **cut: Unpack[CutChoice]) -> Any:
+    def scan(self, table: Any, *, history: Any = None, query: str | None = None, **cut: Unpack[CutChoice]) -> Any:
         """The table with ``anomaly_score``, ``anomaly_p``, ``is_anomaly``, ``top_column`` and ``reason`` added.
 
         It is a frame of the same kind as ``table``, or else a Polars frame. Rows are flagged by the threshold that was
@@ -149,7 +159,7 @@ class Detector:
         if _is_record(table):
             self._require_history(history)
         with limit_threads(self.n_jobs):
-            rows = loaded(table, self.reading, keep_text=True)
+            rows = loaded(table, self.reading_for(table, query), keep_text=True)
             scan = self._scan(rows, history, **checked(cut, CutChoice))
             return rows.native(scan.added_columns(), with_input=True)
 
@@ -175,19 +185,19 @@ class Detector:
 
         return Live(self.fitted_, self.reading, history, state)
 
-    def explain(self, table: Any, *, history: Any = None) -> Any:
+    def explain(self, table: Any, *, history: Any = None, query: str | None = None) -> Any:
         """A frame with one contribution for each row and each column that the model uses; positive means to blame."""
         with limit_threads(self.n_jobs):
-            rows, why = self._explanation(table, history)
+            rows, why = self._explanation(table, history, query)
             blame: dict[str | None, np.ndarray] = {}
             for name, own in zip(map(rows.origin.match, self.fitted_.inputs), why.contributions.T, strict=True):
                 blame[name] = blame[name] + own if name in blame else own
         return rows.native(pl.DataFrame({name: blame[name] for name in rows.columns if name in blame}))
 
-    def reasons(self, table: Any, *, history: Any = None) -> list[list[dict[str, Any]]]:
+    def reasons(self, table: Any, *, history: Any = None, query: str | None = None) -> list[list[dict[str, Any]]]:
         """Each row's reasons as records, the strongest first, whether or not the row is flagged."""
         with limit_threads(self.n_jobs):
-            return [[one.to_dict() for one in row] for row in self._explanation(table, history)[1].records]
+            return [[one.to_dict() for one in row] for row in self._explanation(table, history, query)[1].records]
 
     def learn(self, rows: Any, verdicts: Any = "verdict", *, history: Any = None) -> Self:
         """A new detector that has also been taught these verdicts. This one is left as it is.
@@ -226,8 +236,8 @@ class Detector:
         with limit_threads(self.n_jobs):
             return cross_validate(self.fitted_)
 
-    def save(self, path: File) -> None:
-        """Write the model file, which ``oddrow.load`` and ``oddrow score`` read."""
+    def save(self, path: ModelFile) -> None:
+        """Write the model file, which ``oddrow.load`` and ``oddrow score`` read, to a path or a binary file."""
         save_model(self.fitted_, path, self._inputs)
 
     def _scan(self, table: Table, history: Any, **cut: Any) -> Scan:
@@ -235,8 +245,8 @@ class Detector:
         warn_of_drift(result.drift(), stacklevel=4)
         return result
 
-    def _explanation(self, table: Any, history: Any) -> tuple[Table, Explanation]:
-        fitted, rows = self.fitted_, loaded(table, self.reading)
+    def _explanation(self, table: Any, history: Any, query: str | None) -> tuple[Table, Explanation]:
+        fitted, rows = self.fitted_, loaded(table, self.reading_for(table, query))
         values = fitted.layout.values(rows, self._earlier(history))
         return rows, Explanation(fitted, values, lambda: rows.cells().to_dict())
 
@@ -265,7 +275,7 @@ def scan(table: Any, **options: Unpack[Options]) -> Any:
 
     Parameters
     ----------
-    table : path, pandas, Polars or Arrow frame, 2-D array or list of dicts
+    table : path, URL, file object, list of those, pandas, Polars or Arrow frame, 2-D array or list of dicts
     **options
         Those of `Detector`.
 
@@ -283,12 +293,12 @@ def scan(table: Any, **options: Unpack[Options]) -> Any:
     """
     asked = Detector(**options)
     with limit_threads(asked.n_jobs):
-        rows = loaded(table, asked.reading, keep_text=True)
+        rows = loaded(table, asked.options.reading, keep_text=True)
         return rows.native(fit_and_scan(rows, asked.options).added_columns(), with_input=True)
 
 
-def load(path: File) -> Detector:
-    """The detector in a model file, which ``Detector.save`` or ``oddrow scan --save`` wrote.
+def load(path: ModelFile) -> Detector:
+    """The detector in a model file (a path or a binary file), which ``Detector.save`` or ``oddrow scan --save`` wrote.
 
     Examples
     --------

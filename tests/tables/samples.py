@@ -74,3 +74,9 @@ def saved_sheet(folder, text):
                     cell = datetime.date.fromisoformat(cell)
                 sheet.write(row, column, float(cell) if re.fullmatch(r"-?[\d.]+", str(cell)) else cell)
     return path
+
+
+def plain_ledger(n_rows=300):
+    """A small ledger, whose last amount is far out."""
+    amounts = [round(20 + row * 37 % 101 * 1.13, 2) for row in range(n_rows - 1)] + [9000.25]
+    return pl.DataFrame({"n": range(n_rows), "shop": [f"shop {row % 7}" for row in range(n_rows)], "amount": amounts})

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import gc
 import logging
 import os
@@ -28,6 +29,7 @@ from oddrow.cli.scan_command import scan, score
 from oddrow.cli.sweep_command import sweep
 from oddrow.errors import OddrowError
 from oddrow.runtime.progress import listening
+from oddrow.text.credentials import scrubbed, without_secrets
 from oddrow.text.escaping import printable
 
 _MISTAKE = 2
@@ -43,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _collect_garbage_rarely()
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     _stand_in_for_closed_streams()
-    listener = terminal.TerminalListener(shlex.join(["oddrow", *map(printable, arguments)]))
+    listener = terminal.TerminalListener(shlex.join(["oddrow", *map(printable, map(without_secrets, arguments))]))
+    fail = functools.partial(_fail, listener, arguments)
     level = (log := logging.getLogger("oddrow")).level
     try:
         with listening(listener), _unwinding_on_sigterm():
@@ -56,13 +59,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _FAILURE
     except OddrowError as error:
-        return _fail(listener, str(error), _MISTAKE)
+        return fail(str(error), _MISTAKE)
     except typer.TyperException as error:
-        return _fail(listener, f"{error.format_message()} (--help lists the options)", _MISTAKE)
+        return fail(f"{error.format_message()} (--help lists the options)", _MISTAKE)
     except OSError as error:
-        return _fail(listener, str(error), _FAILURE)
+        return fail(str(error), _FAILURE)
     except MemoryError:
-        return _fail(listener, "out of memory; use fewer rows or columns", _FAILURE)
+        return fail("out of memory; use fewer rows or columns", _FAILURE)
     finally:
         listener.erase()
         log.setLevel(level)
@@ -94,8 +97,9 @@ def _collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def _fail(listener: terminal.TerminalListener, message: str, status: int) -> int:
+def _fail(listener: terminal.TerminalListener, arguments: list[str], message: str, status: int) -> int:
     listener.erase()
+    message = functools.reduce(scrubbed, arguments, message)
     terminal.complain(f"oddrow: error: {message}")
     return status
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from oddrow.cli.parameters import File, Json, option, takes
+from oddrow.cli.parameters import Files, Json, option, takes
 from oddrow.cli.terminal import note, print_json, print_table, say
 from oddrow.detector.keywords import Reading
 from oddrow.errors import OddrowError
@@ -18,7 +18,7 @@ _PARTY_WIDTH = 24
 
 @takes("ignore", Reading)
 def audit(
-    file: File,
+    file: Files,
     amount: Annotated[str | None, option("COL", "The column of amounts.")] = None,
     time: Annotated[str | None, option("COL", "The column of dates.")] = None,
     party: Annotated[list[str] | None, option("COL", "A column of vendors, cards or employees. Repeatable.")] = None,

@@ -25,9 +25,9 @@ def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar or None, help=text, show_default=False)
 
 
-File = Annotated[
-    str, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet, xlsx or JSON Lines file, or - for standard input.")
-]
+_TABLE = "A CSV, Parquet, xlsx, JSON, SQLite or DuckDB file, a folder, a pattern, a URL, or - for standard input."
+File = Annotated[str, typer.Argument(metavar="FILE", help=_TABLE)]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help=f"{_TABLE} Several files make one table.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file that `oddrow scan --save` wrote.")]
 Json = Annotated[bool, option("", "Print the result as JSON.", "--json")]
 COLUMNS = ("label", "positive", "ignore", "roles", "entity", "time")

@@ -43,6 +43,7 @@ def _suggestions(training: Training) -> Iterator[str]:
         yield f"To use each row's history too, add: {shlex.join(['--entity', fullest, '--time', times[0]])}"
     if looks_like_ledger(schema):
         file = shlex.quote(table.name) if len(table.paths) == 1 else "FILE"
+        file += " --query SQL" * (table.origin.options.query is not None)
         yield f"This looks like a ledger. For duplicates, splits and odd vendors, run: oddrow audit {file}"
 
 

@@ -5,7 +5,7 @@ import sys
 import warnings
 from typing import Annotated, Any
 
-from oddrow.cli.parameters import COLUMNS, File, Json, ModelFile, option, takes
+from oddrow.cli.parameters import COLUMNS, Files, Json, ModelFile, option, takes
 from oddrow.cli.terminal import note, print_json
 from oddrow.detector.keywords import CutChoice, Options, Outputs, Reading
 from oddrow.errors import OddrowError
@@ -18,7 +18,7 @@ State = Annotated[
 
 
 @takes(Outputs, CutChoice, *COLUMNS, "method", "seed", Options)
-def scan(file: File, show: Show = None, as_json: Json = False, **options: Any) -> None:
+def scan(file: Files, show: Show = None, as_json: Json = False, **options: Any) -> None:
     """Find the odd rows of a table, and say why.
 
     Without --top, --rate, --tpr or --threshold, each method flags by its own rule.
@@ -29,8 +29,9 @@ def scan(file: File, show: Show = None, as_json: Json = False, **options: Any) -
 @takes(Outputs, CutChoice, "label", "positive", Reading)
 def score(
     model: ModelFile,
-    file: File,
+    file: Files,
     history: History = None,
+    history_query: Annotated[str | None, option("SQL", "The query for --history, if that is a database.")] = None,
     state: State = None,
     show: Show = None,
     as_json: Json = False,
@@ -41,10 +42,12 @@ def score(
     Columns are matched by name. Rows are flagged by the model's own threshold, unless --top, --rate, --tpr or
     --threshold sets one for this file.
     """
-    run_and_print(file, as_json, model=model, history=history, state=state, show=show, **options)
+    run_and_print(
+        file, as_json, model=model, history=history, history_query=history_query, state=state, show=show, **options
+    )
 
 
-def run_and_print(file: str, as_json: bool, **options: Any) -> None:
+def run_and_print(file: str | list[str], as_json: bool, **options: Any) -> None:
     """Write the files, then print: a reader who stops early, as ``head`` does, still gets the files."""
     from oddrow.api import DriftWarning
     from oddrow.cli.printing import headline, print_summary

@@ -21,6 +21,7 @@ _SEED = Rule(whole(0, 2**63 - 1).accepts, "a whole number from 0 to 2**63 - 1")
 
 
 class Reading(TypedDict, total=False):
+    query: Annotated[str | None, Option("SQL", "For a database: a SELECT statement, or the name of a table.")]
     encoding: Annotated[str | None, Option("NAME", "The text encoding, such as cp1251.")]
     separator: Annotated[str | None, Option("CHAR", "The character between fields.")]
     sheet: Annotated[str | None, Option("NAME", "The workbook's sheet to read.")]

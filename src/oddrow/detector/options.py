@@ -63,10 +63,11 @@ class FitOptions:
         return {**METHODS[self.method].defaults, **self.settings}
 
     def to_json(self) -> str:
-        """The keywords that ``of`` takes, for the model file. ``positive`` is a cell, so it is not among them."""
+        """The keywords that ``of`` takes, for the model file. Not ``positive`` or ``query``, which hold cells."""
         named = {name: getattr(self, name) for name in ("ignore", "entity", "time")}
         roles = {str(name): role for name, role in self.roles.items()}
         keywords = {**named, "roles": roles, **self.settings, **asdict(self.cut), **asdict(self.reading)}
+        del keywords["query"]
         return json.dumps({name: value for name, value in keywords.items() if value is not None}, default=_plain)
 
 

@@ -1,6 +1,5 @@
 """A table of any size as the pipeline reads it: loaded, or streamed from its file. ``spark`` adds a third kind."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -20,7 +19,7 @@ from oddrow.pipeline.row_blocks import Block, Blocks, NotesOnly, StreamedBlocks
 from oddrow.runtime.limits import require_polars_threads
 from oddrow.runtime.progress import listener, listening
 from oddrow.runtime.threads import in_background
-from oddrow.tables.read.opening import open_source, read_table
+from oddrow.tables.read.opening import is_location, open_source, read_table
 from oddrow.tables.read.source import Source
 from oddrow.tables.sizes import usable_memory
 from oddrow.tables.table import ReadOptions, Table
@@ -128,7 +127,7 @@ class StreamedFile(Dataset):
 def opened(table: Any, reading: ReadOptions) -> Source | Table:
     """A file, of which only the start has been read, or a table that is already in memory."""
     require_polars_threads()
-    if isinstance(table, str | os.PathLike):
+    if is_location(table):
         return open_source(table, reading)
     return table if isinstance(table, Source) else read_table(table, reading)
 

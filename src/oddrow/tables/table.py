@@ -32,6 +32,7 @@ class ReadOptions:
     header_line: int | None = None  # of the file or the sheet, from 1
     no_header: bool = False
     keep_all_rows: bool = False  # below the header, even totals and notes
+    query: str | None = None  # for a database
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -59,6 +60,8 @@ class Origin:
     head: pl.DataFrame | None = None  # the first rows, as they came
     notes: list[str] | None = None  # of what was left out or assumed, once a pass has reached the end
     settled: dict[tuple[str, str], Any] = field(default_factory=dict)  # answers that took a look at the whole file
+    starts: dict[int, str] = field(default_factory=dict)  # of several files, the name at each one's first row
+    copies: object = None  # the temporary files, which must last while rows may be read again
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.headers))
@@ -192,7 +195,9 @@ class Table:
 
     def where(self, name: str, row: int) -> str:
         """A cell's place, for a message."""
-        return f"{self.name}, column {quoted(name)}, row {self.row_numbers[int(row)] + 1}"
+        number = self.row_numbers[int(row)]
+        start = max((start for start in list(self.origin.starts) if start <= number), default=0)
+        return f"{self.origin.starts.get(start, self.name)}, column {quoted(name)}, row {number - start + 1}"
 
     def output(self, added: pl.DataFrame) -> pl.DataFrame:
         """The cells with ``added`` to their right."""

@@ -17,7 +17,8 @@ _FILES = ("out", "workbook", "report", "save", "onnx")
 
 def check_outputs(inputs: Iterable[Any], outputs: Mapping[str, Any]) -> None:
     """Refuse an output that is an input or another output, or has no folder to go in. Inputs need not be paths."""
-    read = [Path(one) for one in inputs if isinstance(one, str | Path)]
+    each = (one for given in inputs for one in (given if isinstance(given, list | tuple) else [given]))
+    read = [Path(one) for one in each if isinstance(one, str | Path)]
     files = {name: Path(outputs[name]) for name in _FILES if outputs.get(name) is not None}
     if "out" in files:
         check_table_output(outputs["out"])

@@ -1,7 +1,7 @@
 """``oddrow explain``: one row of a scan in depth."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -72,8 +72,8 @@ def explain_row(
         raise OddrowError(f"--paths must be 0 or more, not {paths}")
     with limit_threads(n_jobs):
         if model is not None:
-            fitted, reading, request = saved_model(model, given)
-            earlier = None if history is None else loaded(history, reading)
+            fitted, reading, request = saved_model(model, given, table)
+            earlier = None if history is None else loaded(history, replace(reading, query=None))
             scan = scan_table(fitted, with_row(loaded(table, reading, keep_text=True), row), earlier, request)
         elif history is not None:
             raise OddrowError("--history needs --model")

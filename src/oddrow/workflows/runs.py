@@ -88,6 +88,7 @@ def run(
     *,
     model: Detector | File | None = None,
     history: Any = None,
+    history_query: str | None = None,
     state: File | None = None,
     show: int | None = None,
     **options: Unpack[RunOptions],
@@ -101,6 +102,8 @@ def run(
         Score with this, rather than fit to ``table``.
     history : table, optional
         Earlier rows, for a ``model`` with an entity.
+    history_query : str, optional
+        What ``query`` is to ``table``.
     state : path, optional
         A file that keeps each entity's past from run to run, so that a table in time order is streamed.
     show : int, optional
@@ -120,6 +123,8 @@ def run(
     outputs, n_jobs = checked(taken(given, Outputs), Outputs), given.pop("n_jobs", None)
     if show is not None and show < 0:
         raise OddrowError(f"--show must be 0 or more, not {show}")
+    if history is None and history_query is not None:
+        raise OddrowError("--history-query needs --history, the database to run it on")
     check_outputs([table, model, history, state], outputs)
     with limit_threads(n_jobs), contextlib.ExitStack() as until_written:
         if model is None:
@@ -127,7 +132,9 @@ def run(
                 raise OddrowError(f"--{'state' if history is None else 'history'} needs --model")
             scans, source, request = _fitted_scans(table, given, outputs)
         else:
-            scans, source, request = _scored_scans(table, model, history, state, given, outputs, until_written)
+            scans, source, request = _scored_scans(
+                table, model, (history, history_query), state, given, outputs, until_written
+            )
         shown = min(request.top or _SHOWN, _MOST_SHOWN_UNASKED) if show is None else show
         summary = _delivered(scans, source, request, shown, outputs)
     warn_of_drift(summary.drift(), stacklevel=3)
@@ -138,13 +145,17 @@ def column_roles(schema: Schema) -> list[dict[str, str]]:
     return [{"name": name, "role": role, "detail": text} for name, role, text in schema.summary()]
 
 
-def saved_model(model: Detector | File, given: dict[str, Any]) -> tuple[FittedDetector, ReadOptions, CutRequest]:
+def saved_model(
+    model: Detector | File, given: dict[str, Any], table: Any = None
+) -> tuple[FittedDetector, ReadOptions, CutRequest]:
     """A model, how to read its table, and the cut. The other options that are left in ``given`` are refused."""
     changes, request = checked(taken(given, Reading), Reading), CutRequest(**taken(given, CutChoice))
     for name in checked(given, Options):
         raise OddrowError(f"{flag_of(name)} is settled by the saved model")
     # A file's layout is its own: only a detector in hand brings its options for reading.
-    detector, reading = (model, model.reading) if isinstance(model, Detector) else (load(model), ReadOptions())
+    detector, reading = (
+        (model, model.reading_for(table)) if isinstance(model, Detector) else (load(model), ReadOptions())
+    )
     return detector.fitted_, replace(reading, **changes), request
 
 
@@ -162,28 +173,29 @@ def _fitted_scans(table: Any, given: dict[str, Any], outputs: dict[str, Any]) ->
 def _scored_scans(
     table: Any,
     model: Any,
-    history: Any,
+    past: tuple[Any, str | None],
     state: File | None,
     given: dict[str, Any],
     outputs: dict[str, Any],
     until_written: contextlib.ExitStack,
 ) -> _Started:
     label, positive = given.pop("label", None), given.pop("positive", None)
-    fitted, reading, request = saved_model(model, given)
+    fitted, reading, request = saved_model(model, given, table)
+    history, for_history = past[0], replace(reading, query=past[1])
     if fitted.layout.history and history is None and state is None:
         listener().note(f"Each {fitted.layout.history.entity} starts with no history; --history supplies earlier rows.")
     name, is_needed = fitted.label if label is None else str(label), (label, positive, request.tpr) != (None,) * 3
     if name is None and is_needed:
         raise OddrowError("--tpr and --positive need known anomalies; name their column with --label")
     positive = fitted.positive if positive is None and name == fitted.label else positive
-    earlier = None if history is None or (isinstance(history, list) and not history) else opened(history, reading)
+    earlier = None if history is None or (isinstance(history, list) and not history) else opened(history, for_history)
     source = _checked_source(opened(table, reading), earlier, outputs)
     if state is None:
         data = for_scoring(source, fitted.layout, earlier, keep_text="out" in outputs)
     else:
         from oddrow.pipeline.live import Live, RememberedRows
 
-        live = until_written.enter_context(Live(fitted, reading, earlier, state))
+        live = until_written.enter_context(Live(fitted, for_history, earlier, state))
         until_written.enter_context(live.transaction())  # a run that fails can then be made again
         data = RememberedRows(source, live)
     labels = None if name is None else LabelColumn(name, positive, is_needed)

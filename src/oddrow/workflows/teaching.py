@@ -1,6 +1,7 @@
 """``oddrow learn``: a model file and reviewed tables in, a taught model's file out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from oddrow.api import load
@@ -21,7 +22,7 @@ def learn_files(
     """Each file is one round of verdicts. ``options`` say how to read them."""
     check_outputs([model, *reviewed, history], {"save": save})
     detector, reading = load(model).fitted_, ReadOptions(**options)
-    earlier = None if history is None else loaded(history, reading)
+    earlier = None if history is None else loaded(history, replace(reading, query=None))
     inputs = earlier.paths if earlier else ()
     for file in reviewed:
         table, verdicts = reviewed_rows(detector, file, verdict, reading)

@@ -11,8 +11,7 @@ import polars as pl
 
 from oddrow.errors import OddrowError
 from oddrow.tables.read.csv.blocks import TextFile
-from oddrow.tables.read.grid.sieve import LeftOut
-from oddrow.tables.read.source import LoadedSource, Part, Source, flattened, reading
+from oddrow.tables.read.source import LoadedSource, Part, Source, announce, flattened, reading
 from oddrow.tables.sizes import check_fits, check_width
 from oddrow.tables.table import Origin, ReadOptions
 
@@ -46,7 +45,7 @@ def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> 
         frame = pl.read_json(data, infer_schema_length=None) if is_array else pl.read_ndjson(data, schema=types)
     flat = list(flattened((cells.name, cells.dtype, cells) for cells in frame))
     origin = Origin(file.name, [header for header, _ in flat], options, paths)
-    LeftOut().announce(origin, file.notes)
+    announce(origin, file.notes)
     return LoadedSource(
         Part(pl.DataFrame({own: one for own, (_, one) in zip(origin.columns, flat, strict=True)})), origin
     )

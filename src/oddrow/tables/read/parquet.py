@@ -3,76 +3,48 @@
 import contextlib
 import functools
 import io
-import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
-from oddrow.errors import OddrowError, import_extra
-from oddrow.tables.read.source import Source, flattened, for_polars, no_rows, reading
+from oddrow.errors import import_extra
+from oddrow.tables.read.joined import unlike
+from oddrow.tables.read.listing import File, partition_columns
+from oddrow.tables.read.source import Source, flattened, for_polars, no_rows, quieted, reading
 from oddrow.tables.scratch import ScratchFile
 from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Table
-from oddrow.text.escaping import printable, quoted
 
 BATCH_BYTES = 48 * 2**20
 MOST_READINGS = 8  # Polars reads a whole row group from disk for each slice of it, though it decodes only the slice
-_ENDINGS = (".parquet", ".pq", ".parq", "")
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# Tables that keep deleted rows in their files, and a log that says which.
-_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
 
-def open_folder(folder: Path, name: str, options: ReadOptions) -> Source:
-    """A Delta table, or else every Parquet file below the folder."""
-    found = (file for file in folder.rglob("*") if not any(part[0] in "._" for part in file.relative_to(folder).parts))
-    files = tuple(sorted(file for file in found if file.suffix.lower() in _ENDINGS and file.is_file()))
-    if (folder / "_delta_log").is_dir():
-        delta = import_extra("deltalake", "delta")
-        with reading(name, "a Delta table", delta.exceptions.DeltaError):
-            return ParquetSource([pl.scan_delta(delta.DeltaTable(folder))], name, options, files)
-    if not files:
-        raise OddrowError(f"{name} is a folder without Parquet files; check the path")
-    return open_parquet(files, name, options, folder)
+def open_delta(location: str, name: str, options: ReadOptions, paths: tuple[Path, ...]) -> Source:
+    delta = import_extra("deltalake", "delta")
+    with reading(name, "a Delta table", delta.exceptions.DeltaError):
+        table = delta.DeltaTable(location, storage_options={"allow_http": "true"} if "://" in location else None)
+        return ParquetSource([pl.scan_delta(table)], name, options, paths)
 
 
-def open_parquet(
-    files: tuple[Path, ...],
-    name: str,
-    options: ReadOptions,
-    folder: Path | None = None,
-    paths: tuple[Path, ...] | None = None,
-) -> Source:
-    """Below a ``folder``, names such as year=2024 give columns, as Spark and Hive mean them."""
-    for parent in {parent for file in files for parent in file.parents} if folder or len(files) > 1 else ():
-        if kind := next((kind for log, kind in _LOGS.items() if any(parent.glob(log))), None):
-            remedy = "name that folder itself" if "Delta" in kind else "export its current rows"
-            raise OddrowError(f"{printable(str(parent))} is {kind} table, whose files hold deleted rows too; {remedy}")
-    scans, partitions = [], _partitions(files, folder) if folder else pl.DataFrame()
+def open_parquet(files: list[File], name: str, options: ReadOptions, paths: tuple[Path, ...]) -> Source:
+    scans, partitions = [], partition_columns(files)
     for place, file in enumerate(files):
-        with reading(name if len(files) == 1 else printable(str(file)), "Parquet"):
-            scan = _scan(file)
+        with reading(file.name, "Parquet"):
+            scan = _scan(file.path)
             names = scan.collect_schema()
-        scans.append(
-            scan.with_columns(
-                pl.lit(one[place], one.dtype).alias(one.name) for one in partitions if one.name not in names
-            )
-        )
+        added = (pl.lit(one[place], one.dtype).alias(one.name) for one in partitions if one.name not in names)
+        scans.append(scan.with_columns(added))
         if odd := set(scans[-1].collect_schema()) ^ set(scans[0].collect_schema()):
-            both = printable(f"{files[0]} and {file}")
-            raise OddrowError(f"only one of {both} has a column {quoted(min(odd))}; read them apart")
-    return ParquetSource(scans, name, options, files if paths is None else paths)
+            raise unlike(files[0].name, file.name, min(odd))
+    return ParquetSource(scans, name, options, paths)
 
 
 def _scan(file: Path) -> pl.LazyFrame:
     """Spark's INT96 times are moments in UTC, which Polars would read as clock times that end in 2262."""
     with file.open("rb") as stream:
-        if stream.read(4) != b"PAR1":
-            raise OddrowError(f"{printable(str(file))} is not Parquet, and only Parquet files can be read together")
         scan = functools.partial(pl.scan_parquet, for_polars(file), glob=False, hive_partitioning=False)
         types = scan().collect_schema()
         if not (naive := [name for name, dtype in types.items() if getattr(dtype, "time_zone", "") is None]):
@@ -88,18 +60,6 @@ def _scan(file: Path) -> pl.LazyFrame:
 
 def _spelled(name: bytes) -> bytes:
     return re.escape(bytes([len(name)]) + name) if len(name) < 128 else b".." + re.escape(name)
-
-
-def _partitions(files: tuple[Path, ...], folder: Path) -> pl.DataFrame:
-    """A row for each file. A column has a type only if that changes no value, so zip=00501 stays as it is."""
-    parts = ([part.split("=", 1) for part in file.parent.relative_to(folder).parts if "=" in part] for file in files)
-    rows = [{unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in one} for one in parts]
-    columns = []
-    for key in dict.fromkeys(key for row in rows for key in row):
-        text = pl.Series(key, [row.get(key) for row in rows], pl.String)
-        typed = (text.cast(pl.Int64, strict=False), text.str.to_date("%Y-%m-%d", strict=False), text)
-        columns.append(next(cells for cells in typed if cells.cast(pl.String).equals(text)))
-    return pl.DataFrame(columns)
 
 
 class ParquetSource(Source):
@@ -121,7 +81,7 @@ class ParquetSource(Source):
         return self.n_rows
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        return map(_quieted, self._batches())
+        return map(quieted, self._batches())
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         batch_rows = max(1, BATCH_BYTES * self.n_rows // max(1, self.memory_estimate()))
@@ -150,13 +110,7 @@ class ParquetSource(Source):
             raise no_rows(self.name)
         check_fits(self.name, self.memory_estimate())
         with reading(self.name, "Parquet"):
-            return Table(_quieted(pl.concat(self.scans).collect()), self.origin)
-
-
-def _quieted(frame: pl.DataFrame) -> pl.DataFrame:
-    """NumPy warns at every step that meets a signalling NaN, so each NaN becomes the ordinary one."""
-    odd = [cells for cells in frame if cells.dtype.is_float() and math.isnan(float(cells.sum()))]
-    return frame.with_columns(cells.fill_nan(math.nan) for cells in odd) if odd else frame
+            return Table(quieted(pl.concat(self.scans).collect()), self.origin)
 
 
 def _slices(scan: pl.LazyFrame, rows: range, batch_rows: int) -> Iterator[pl.DataFrame]:

@@ -15,7 +15,7 @@ from oddrow.errors import OddrowError
 from oddrow.tables.read.frames import from_objects
 from oddrow.tables.read.grid.header import LAYOUT_ROWS, find_start
 from oddrow.tables.read.grid.sieve import Block, LeftOut, Sieve
-from oddrow.tables.read.source import LoadedSource, Part, Source, reading
+from oddrow.tables.read.source import LoadedSource, Part, Source, announce, reading
 from oddrow.tables.sizes import MAX_UNPACKED_WORKBOOK_BYTES, check_fits
 from oddrow.tables.table import Origin, ReadOptions
 from oddrow.text.escaping import quoted
@@ -59,7 +59,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions, paths: tuple[Path
     notes = [f"read the sheet {quoted(sheet.name)}; choose another with --sheet"]
     notes = notes * (len(book.sheet_names) > 1 and options.sheet is None) + start.notes
     merged = f"{counted(n_merged, 'cell')} merged over rows: each row has such a text or date, the first such a figure"
-    left_out.announce(origin, notes + [merged] * bool(n_merged))
+    announce(origin, notes + [merged] * bool(n_merged) + left_out.notes())
     frame = as_frame(np.flatnonzero(block.is_record)) if n_merged or block.verdicts.any() else block.frame
     return LoadedSource(Part(frame, locate=block.locator()), origin)
 

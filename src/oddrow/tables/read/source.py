@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import itertools
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
@@ -126,6 +127,20 @@ def flattened(columns: Iterable[tuple[str, Any, Any]]) -> Iterator[tuple[str, An
 def compact(frame: pl.DataFrame) -> pl.DataFrame:
     """A copy whose text no longer points into the batch that it came from, which would keep that alive."""
     return frame.with_columns(pl.col(pl.String) + "")
+
+
+def quieted(frame: pl.DataFrame) -> pl.DataFrame:
+    """NumPy warns at every step that meets a signalling NaN, so each NaN becomes the ordinary one."""
+    odd = [cells for cells in frame if cells.dtype.is_float() and math.isnan(float(cells.sum()))]
+    return frame.with_columns(cells.fill_nan(math.nan) for cells in odd) if odd else frame
+
+
+def announce(origin: Origin, notes: list[str]) -> None:
+    """Tell the listener what was left out or assumed, unless an earlier pass over the file has."""
+    if origin.notes is None:
+        origin.notes = notes
+        for note in notes:
+            progress.listener().note(f"{origin.name}: {note}")
 
 
 def no_rows(name: str) -> OddrowError:

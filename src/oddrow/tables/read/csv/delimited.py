@@ -21,7 +21,7 @@ from oddrow.tables.read.csv.text_table import TextTable
 from oddrow.tables.read.csv.uneven import UnevenLines
 from oddrow.tables.read.grid.header import LAYOUT_ROWS, find_start
 from oddrow.tables.read.grid.sieve import LeftOut, Rereading, Sieve
-from oddrow.tables.read.source import Part, Source, for_polars, no_rows
+from oddrow.tables.read.source import Part, Source, announce, for_polars, no_rows
 from oddrow.tables.sizes import check_fits
 from oddrow.tables.table import HEAD_ROWS, Origin, ReadOptions, Rows, Table
 
@@ -110,7 +110,7 @@ class DelimitedSource(Source):
             left_out.add(block)
             uneven.check(block)
             yield block
-        left_out.announce(self.origin, self.file.notes + self._start.notes + uneven.notes())
+        announce(self.origin, self.file.notes + self._start.notes + uneven.notes() + left_out.notes())
 
     def _bodies(self) -> Iterator[bytes]:
         self._require_unchanged()

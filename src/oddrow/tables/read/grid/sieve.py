@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from oddrow.runtime import progress
 from oddrow.tables.read.grid.looks import CODE, EMPTY, FIGURE, JUDGED_COLUMNS, as_text, is_value, kinds_of, spelled
 from oddrow.tables.read.grid.signs import PROFILED_ROWS, Columns
 from oddrow.tables.read.grid.sums import figures_of, find_subtotals, most_agree, tallies, weight_as_total
@@ -208,16 +207,13 @@ class LeftOut:
                 words = " ".join(as_text(row).filter(kinds_of(row)[0] > FIGURE))
                 self._first[verdict] = f"line {block.lines()[rows[0]]}" + f": {quoted(words)}" * bool(words)
 
-    def announce(self, origin: Origin, notes: list[str]) -> None:
-        """Tell the listener these and the other ``notes``, unless an earlier pass over the file has."""
-        if origin.notes is None:
-            origin.notes = list(notes)
-            for verdict, count in sorted(self._counts.items()):
-                first = f" ({'from ' * (count > 1)}{self._first[verdict]})" if verdict in self._first else ""
-                remedy = "; --keep-all-rows keeps such rows" * (verdict in (_PROSE, _TOTAL))
-                origin.notes.append(f"skipped {counted(count, *_NOUNS[verdict])}{first}{remedy}")
-            for note in origin.notes:
-                progress.listener().note(f"{origin.name}: {note}")
+    def notes(self) -> list[str]:
+        notes = []
+        for verdict, count in sorted(self._counts.items()):
+            first = f" ({'from ' * (count > 1)}{self._first[verdict]})" if verdict in self._first else ""
+            remedy = "; --keep-all-rows keeps such rows" * (verdict in (_PROSE, _TOTAL))
+            notes.append(f"skipped {counted(count, *_NOUNS[verdict])}{first}{remedy}")
+        return notes
 
 
 def _spells(cell: object, name: str) -> bool:

@@ -1,0 +1,1 @@
+"""The result of a query as a table."""
