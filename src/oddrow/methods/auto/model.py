@@ -127,12 +127,11 @@ class AutoModel(Model):
         is_counted = (self._contest(np, list(scores)) >= 0) | ~(decides & (scores > 0)).any(axis=0)
         terms = []
         for place, (component, own) in enumerate(zip(self.components, measured, strict=True)):
-            part = scores[place]
-            if not component.decides:
-                part = (component.weight * part + self.lead_weight * competing[place] * (leader == place)) * is_counted
-            offset = own - component.centre
-            at_centre = np.full(len(own), (component.decides or component.weight) / component.spread)
-            terms.append(component.terms(block) * np.divide(part, offset, out=at_centre, where=offset != 0)[:, None])
+            score, offset = scores[place], own - component.centre
+            kept = (score / component.fades_below).clip(0, 1) if component.fades_below else 1.0
+            share = (component.weight + self.lead_weight * kept * (leader == place)) * is_counted
+            slope = np.divide(score, offset, out=np.full(len(own), 1 / component.spread), where=offset != 0)
+            terms.append(component.terms(block) * (slope if component.decides else share * slope)[:, None])
         return np.hstack(terms)
 
     @cached_property
