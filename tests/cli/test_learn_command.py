@@ -105,3 +105,28 @@ def test_a_taught_model_streams_to_the_same_rows_and_workbook(scan, capsys):
     assert pl.read_csv("loaded.csv", infer_schema=False).equals(pl.read_csv("streamed.csv", infer_schema=False))
     loaded, streamed = (list(openpyxl.load_workbook(f"{name}.xlsx").active.values) for name in ("loaded", "streamed"))
     assert loaded == streamed and len(loaded) > 40
+
+
+def test_every_kind_of_cell_comes_back_from_the_workbook_as_the_same_row(tmp_path):
+    random, n_rows = np.random.default_rng(0), 200
+    seconds, sums = random.integers(1_710_000_000, 1_720_000_000, n_rows), random.lognormal(6, 1, n_rows)
+    moments = [datetime.datetime.fromtimestamp(one, datetime.UTC) for one in seconds.tolist()]
+    rows = {
+        "zoned": [f"{one:%Y-%m-%dT%H:%M:%S}+02:00" for one in moments],
+        "timestamp": seconds,
+        "day": [f"{one:%d %b %Y}" for one in moments],
+        "clock": [f"{one:%H:%M}" for one in moments],
+        "price": [f"${one:,.2f}" for one in sums],
+        "paid": [f"{sign}{one:.2f}" for sign, one in zip(random.choice(["$", "€"], n_rows), sums[::-1], strict=True)],
+        "share": [f"{one:.1f}%" for one in random.uniform(0, 99, n_rows)],
+        "ratio": random.normal(size=n_rows),
+        "zip": random.choice(["00501", "02134", "90210"], n_rows),
+        "verdict": random.choice(["guilty", "acquitted", "=1+1"], n_rows),
+    }
+    pl.DataFrame(rows).write_csv(table := tmp_path / "rows.csv")
+    detector = oddrow.run(table, rate=1.0, workbook=tmp_path / "review.xlsx").detector
+    book = openpyxl.load_workbook(tmp_path / "review.xlsx")
+    for (cell,) in book.active["B2:B201"]:
+        cell.value = "confirmed"
+    book.save(tmp_path / "review.xlsx")
+    assert detector.learn(tmp_path / "review.xlsx").learn(table, [0] * n_rows).fitted_.n_verdicts == n_rows

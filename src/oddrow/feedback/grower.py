@@ -68,9 +68,7 @@ def grow_trees(
     if not verdicts.any():
         return Trees(np.zeros((0, SPLIT_FIELDS), np.int16), np.zeros(1, np.int64))
     n_trees = int(np.clip(len(verdicts) // _VERDICTS_A_TREE, _FEWEST_TREES, _MOST_TREES))
-    n_on_parties = (
-        round(n_trees * _PARTY_SHARE / (1 + np.count_nonzero(verdicts) / _PARTY_FADING)) if len(parties) else 0
-    )
+    party_share = _PARTY_SHARE / (1 + np.count_nonzero(verdicts) / _PARTY_FADING) if len(parties) else 0
     identities, n_rows, codes = (n_scaled, len(codes)), codes.shape[1], np.vstack([codes, *records])
     rows, weights = _draw_rows(verdicts, n_rows, n_trees, np.random.default_rng(seed))
     shares = np.append(verdicts, np.zeros(n_rows - len(verdicts), np.float32))
@@ -79,25 +77,18 @@ def grow_trees(
 
     def grow(start: int, stop: int) -> None:
         for tree in range(start, stop):
-            signals = parties if tree < n_on_parties else every
+            signals = parties if tree < round(party_share * n_trees) else every
             pending, random = np.empty((_DEEPEST + 2, 5), np.int64), np.array([seed + tree], np.uint64) * _ODD
-            room = _Room(
-                rows[tree],
-                weights.copy(),
-                np.ceil(weights * shares[rows[tree]]).astype(np.int32),
-                np.empty(size, np.int16),
-                pending,
-                random,
-            )
+            confirmed = np.ceil(weights * shares[rows[tree]]).astype(np.int32)
+            room = _Room(rows[tree], weights.copy(), confirmed, np.empty(size, np.int16), pending, random)
             splits = np.empty((size, SPLIT_FIELDS), np.int16)
             n_candidates = min(2 * len(signals) + 2, _MOST_CANDIDATES)
             grown[tree] = splits[: _grow(codes, signals, identities, n_candidates, room, splits)]
 
     run_chunks(grow, n_trees, item_ns=100 * size)
     splits = np.concatenate(grown)
-    splits[:, [FIRST, SECOND]] = np.r_[: identities[1], parties][
-        splits[:, [FIRST, SECOND]]
-    ]  # a record is a range of slots
+    scored_as = np.r_[: identities[1], parties]  # a range of track records is a range of their party's slots
+    splits[:, [FIRST, SECOND]] = scored_as[splits[:, [FIRST, SECOND]]]
     return Trees(splits, np.cumsum([0, *map(len, grown)]))
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from oddrow.columns.keys import KeyColumn
 from oddrow.columns.layout import Layout
 from oddrow.columns.population import Population, row_hashes
 from oddrow.columns.profile import Profile
@@ -17,7 +16,8 @@ from oddrow.detector.result import Scan
 from oddrow.detector.threshold import Cut, CutRequest
 from oddrow.detector.unreadable import Readable
 from oddrow.errors import OddrowError
-from oddrow.feedback.teach import PARTY_VALUES, scores_as_new, teach
+from oddrow.feedback.party_keys import with_added_keys, with_every_key, without_idle_keys
+from oddrow.feedback.teach import scores_as_new, teach
 from oddrow.methods.model import Model
 from oddrow.methods.taught.background import CodedBackground, RawBackground, background_rows
 from oddrow.methods.taught.model import Lessons, TaughtModel
@@ -26,7 +26,7 @@ from oddrow.runtime.progress import listener
 from oddrow.tables.table import Table
 
 _RULE = "rows that stand out and repeat no cleared row, or that are like confirmed rows"
-_FEWEST_ORDINARY_ROWS = 200
+_FEWEST_ORDINARY_ROWS = 200  # fewer are likely to be just the reviewed ones
 _DROPPED_BITS = 20  # of a float's 52; a spreadsheet keeps only 15 digits, and times only to the millisecond
 
 
@@ -51,7 +51,7 @@ class Candidates:
     @classmethod
     def of(cls, detector: FittedDetector, table: Table, history: Table | None = None) -> "Candidates":
         """``history`` holds earlier rows of the same entities. A review workbook brings each row's own along."""
-        layout = _with_every_key(detector, table)
+        layout = with_every_key(detector, table)
         values = layout.values(table, history)
         if layout.history and all(name in table.columns for name in layout.history.plan.names):
             carried = table.frame[list(layout.history.plan.names)].cast(pl.Float64, strict=False).to_numpy()
@@ -61,7 +61,7 @@ class Candidates:
     @classmethod
     def of_scan(cls, scan: Scan) -> "Candidates":
         """From the scan of a whole table. Only the keys that its detector did not need are read."""
-        detector, layout = scan.detector, _with_every_key(scan.detector, scan.table)
+        detector, layout = scan.detector, with_every_key(scan.detector, scan.table)
         values, at_hand = scan.values, [key.is_needed for key in detector.layout.keys]
         unread = [at for at, key in enumerate(layout.keys) if key.is_needed and not any(at_hand[at : at + 1])]
         if unread or len(layout.keys) > len(at_hand):
@@ -79,10 +79,11 @@ class Candidates:
         lessons = self._lessons(np.asarray(rows), np.asarray(verdicts))
         if isinstance(model := self.detector.model, TaughtModel):
             lessons = _merged(model.lessons, lessons)
-        layout, signals = self._needed(lessons)
+        n_untaught = self._untaught.n_columns
+        layout, signals = without_idle_keys(self.layout, self._signals, lessons, self.detector.layout, n_untaught)
         ordinary = self._background.seen_by(signals, layout)
         taught = teach(self._untaught, self._flagged_from, ordinary, lessons, self.detector.seed)
-        taught = replace(taught, n_added=len(layout.kinds) - self._untaught.n_columns)
+        taught = replace(taught, n_added=len(layout.kinds) - n_untaught)
         scores = scores_as_new(taught, ordinary.rows)
         return replace(
             self.detector,
@@ -137,21 +138,13 @@ class Candidates:
 
     @cached_property
     def _signals(self) -> Signals:
-        """The background's, with the added keys: each stands behind its category, or is an identity of its own."""
-        signals, first, schema = self._background.signals, self._untaught.n_columns, self.layout.schema
-        added = dict(enumerate(self.layout.keys[first - self.layout.first_key :], first))
-        hashed = {schema.index(key.name): column for column, key in added.items() if key.name in schema.names}
-        columns = *signals.identity_columns, *(column for column in added if column not in hashed.values())
-        return replace(signals, identity_columns=columns, hash_columns=tuple(hashed.get(one, one) for one in columns))
+        return with_added_keys(self._background.signals, self.layout, self._untaught.n_columns)
 
     def _fingerprints(self, values: np.ndarray) -> np.ndarray:
-        is_own = np.array([kind == "key" for kind in self.layout.kinds])
-        n_cells = len(self.layout.schema.columns)
-        bits = values[:, :n_cells].astype(np.float64).view(np.int64)
-        rounded = np.where(
-            np.isfinite(values[:, :n_cells]), (bits + 2 ** (_DROPPED_BITS - 1)) & -(2**_DROPPED_BITS), bits
-        )
-        return row_hashes(np.hstack([rounded.view(np.float64), values[:, is_own]]), self.detector.seed)
+        cells = values[:, : len(self.layout.schema.columns)].astype(np.float64)
+        rounded = (cells.view(np.int64) + 2 ** (_DROPPED_BITS - 1)) & -(2**_DROPPED_BITS)
+        keys = values[:, [kind == "key" for kind in self.layout.kinds]]
+        return row_hashes(np.hstack([np.where(np.isfinite(cells), rounded.view(np.float64), cells), keys]))
 
     def _lessons(self, rows: np.ndarray, verdicts: np.ndarray) -> Lessons:
         values, fingerprints = self._readable.values[rows], self._fingerprints(self.values[rows])
@@ -165,26 +158,6 @@ class Candidates:
         distinct, firsts, counts = np.unique(fingerprints[order], return_index=True, return_counts=True)
         shares = np.add.reduceat(verdicts[order].astype(np.float64), firsts) / counts
         return Lessons(distinct, coded[order[firsts]], shares.astype(np.float32))
-
-    def _needed(self, lessons: Lessons) -> tuple[Layout, Signals]:
-        """The layout and the signals without the keys that the lessons have no use for."""
-        layout, signals, n_own = self.layout, self._signals, self._untaught.n_columns
-        needed = {
-            at for at, key in enumerate(self.detector.layout.keys, layout.first_key) if key.is_needed and at < n_own
-        }
-        for column, hashed, seen in zip(
-            signals.identity_columns, signals.hash_columns, lessons.rows.identities, strict=True
-        ):
-            n_known = len(layout.schema.columns[column].counts) if hashed != column else 0
-            needed |= {hashed} if (seen >= n_known).any() else set()
-        hash_columns = zip(signals.identity_columns, signals.hash_columns, strict=True)
-        signals = replace(
-            signals, hash_columns=tuple(hashed if hashed in needed else own for own, hashed in hash_columns)
-        )
-        layout = layout.needing(needed)
-        return replace(
-            layout, keys=layout.keys[: max([n_own - 1, *signals.hash_columns]) + 1 - layout.first_key]
-        ), signals
 
     @property
     def _flagged_from(self) -> float:
@@ -213,32 +186,10 @@ def learn(detector: FittedDetector, table: Table, verdicts: np.ndarray, history:
     return candidates.learn(rows, verdicts[rows])
 
 
-def _with_every_key(detector: FittedDetector, table: Table) -> Layout:
-    """The detector's layout, with each key that the table has, and with keys added for the parties that lack one.
-
-    A category gets one because its codes cannot tell apart the parties that training never had.
-    """
-    model, schema = detector.model, detector.schema
-    layout = model.untaught_layout(detector.layout) if isinstance(model, TaughtModel) else detector.layout
-    entities = {one.name for one in schema.unused if one.role == "entity"} | {
-        layout.history.entity if layout.history else ""
-    }
-    unkeyed = sorted(entities - {"", *schema.names, *(key.name for key in layout.keys if key.kind == "key")})
-    categories = [one.name for one in schema.columns if len(one.counts) >= PARTY_VALUES and one.input == one.name]
-    keys = *layout.keys, *(KeyColumn(name, f"{schema.n_rows} rows", is_needed=False) for name in unkeyed + categories)
-    needed = {key.name for key in detector.layout.keys if key.is_needed and key.kind == "key"}
-    wanted = (key.kind == "key" and (key.name in needed or table.origin.match(key.name) is not None) for key in keys)
-    keys = tuple(
-        replace(key, is_needed=True) if is_wanted else key for key, is_wanted in zip(keys, wanted, strict=True)
-    )
-    return replace(layout, keys=keys) if keys else layout
-
-
 def _merged(earlier: Lessons, later: Lessons) -> Lessons:
     fingerprints, firsts = np.unique(np.append(later.fingerprints, earlier.fingerprints), return_index=True)
-    return Lessons(
-        fingerprints, later.rows.joined(earlier.rows)[firsts], np.append(later.verdicts, earlier.verdicts)[firsts]
-    )
+    verdicts = np.append(later.verdicts, earlier.verdicts)
+    return Lessons(fingerprints, later.rows.joined(earlier.rows)[firsts], verdicts[firsts])
 
 
 def _resized(profile: Profile, n_columns: int) -> Profile:

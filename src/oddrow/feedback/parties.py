@@ -9,6 +9,7 @@ from oddrow.methods.taught.coding import LARGEST_CODE
 from oddrow.methods.taught.model import Lessons
 from oddrow.methods.taught.signals import Slots
 
+PARTY_VALUES = 20  # a column with this many names parties, such as vendors, rather than kinds of row
 _FOLDS = 10
 
 

@@ -11,14 +11,13 @@ import numpy as np
 
 from oddrow.feedback.clearing import REPEAT_DISTANCE, clear
 from oddrow.feedback.grower import grow_trees
-from oddrow.feedback.parties import give_slots, track_record
+from oddrow.feedback.parties import PARTY_VALUES, give_slots, track_record
 from oddrow.methods.model import Model
 from oddrow.methods.taught.background import UNKNOWN, CodedBackground
 from oddrow.methods.taught.blend import Blend
 from oddrow.methods.taught.model import Lessons, TaughtModel
 from oddrow.methods.taught.signals import CodedRows
 
-PARTY_VALUES = 20  # a column with this many names parties, such as vendors, rather than kinds of row
 _FOLDS = 5  # so that a cleared row is still held against most of the others
 _CONTRAST_ROWS = 2048  # of the background, which the trees share out
 

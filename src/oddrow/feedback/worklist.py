@@ -25,7 +25,7 @@ MOST_ROWS = 100_000  # nobody reviews more, and a spreadsheet is slow to open th
 _OWN = (*OWN_COLUMNS, "row", "reason")
 _RENAMED = "_input"
 _BLAMED, _SCORE = "top_column", "anomaly_score"
-_EXCEL_YEARS = (-2.2e9, 2.5e11)  # 1900 to 9999, in seconds
+_EXCEL_YEARS = (-2.2e9, 2.5e11)  # about 1900 to 9999, in seconds
 
 
 class Worklist:
@@ -74,11 +74,8 @@ class Worklist:
         names = {name: name + _RENAMED if name_key(name) in _OWN else name for name in cells.columns}
         history = layout.history.plan.names if layout.history else ()
         hidden = [pl.Series(name, values[:, index]) for index, name in enumerate(history, len(schema.columns))]
-        items = (
-            results["row", "reason"]
-            .hstack(cells.drop(history, strict=False).rename(names, strict=False))
-            .hstack(hidden)
-        )
+        cells = cells.drop(history, strict=False).rename(names, strict=False)
+        items = results["row", "reason"].hstack(cells).hstack(hidden)
         if filled:
             typed = [filled.get(row - 1, (None, None)) for row in results["row"]]
             items = items.hstack(pl.DataFrame(typed, {VERDICT: pl.String, NOTE: pl.String}, orient="row"))
@@ -91,12 +88,8 @@ class Worklist:
 
 def as_scanned(table: Table) -> Table:
     """A review sheet's rows under the headers that they were scanned with. Any other table is left as it is."""
-    renamed = {own + _RENAMED for own in _OWN}
-    originals = {
-        name: name.removesuffix(_RENAMED)
-        for name in table.columns
-        if name_key(name.removesuffix(_RENAMED)) + _RENAMED in renamed and name.endswith(_RENAMED)
-    }
+    stems = {name: name.removesuffix(_RENAMED) for name in table.columns if name.endswith(_RENAMED)}
+    originals = {name: stem for name, stem in stems.items() if name_key(stem) in _OWN}
     if not (originals and set(_OWN) <= set(table.columns)):
         return table
     cells = table.cells().drop(_OWN).rename(originals)
