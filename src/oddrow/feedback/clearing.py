@@ -24,7 +24,7 @@ def clear(signals: Signals, lessons: Lessons, codes: np.ndarray, parties: np.nda
     """The oddest of the fine rows, with every one that was flagged. ``codes`` are the lessons', then ordinary rows'."""
     fine = np.flatnonzero(lessons.verdicts == 0)
     fine = fine[np.argsort(-lessons.rows.scores[fine], kind="stable")]
-    n_flagged = min(np.count_nonzero(lessons.rows.scores[fine] >= threshold), _MOST_CLEARED_ROWS)
+    n_flagged = min(int(np.count_nonzero(lessons.rows.scores[fine] >= threshold)), _MOST_CLEARED_ROWS)
     fine = fine[: max(n_flagged, _CLEARED_ROWS)]
     counted, n_numbers = (
         np.r_[: signals.n_plain, signals.score_signal, signals.n_scaled : len(signals)],
@@ -47,8 +47,8 @@ def clear(signals: Signals, lessons: Lessons, codes: np.ndarray, parties: np.nda
         lows[signal], highs[signal] = _limits(signals.of_values, signal, own[signal], ordinary[signal])
     scores, median = np.maximum(lessons.rows.scores[fine], threshold), signals.of_findings.origins[0]
     highs[-1] = signals.of_findings.codes(0, scores + _SCORE_LEEWAY * (scores - median)) + 1
-    tables = (table.T.astype(np.int16, order="C") for table in (own, quarters, lows, highs))
-    return ClearedRows(counted, *tables, (1 / radii).astype(np.float32))
+    own, quarters, lows, highs = (table.T.astype(np.int16, order="C") for table in (own, quarters, lows, highs))
+    return ClearedRows(counted, own, quarters, lows, highs, (1 / radii).astype(np.float32))
 
 
 class _Metric(NamedTuple):

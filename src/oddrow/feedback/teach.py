@@ -24,7 +24,7 @@ _CONTRAST_ROWS = 2048  # of the background, which the trees share out
 _FOR_ODDNESS = _FOR_NOVELTY = 0.05  # about the chance that an unreviewed row is an anomaly in those sets
 _LEAST_TRUST, _MOST_TRUST = 0.2, 1.5  # in oddness, as a multiple of that
 _FLAG_LEVEL = 0.35  # above all the interest that an unflagged row can have
-_LEAST_SCALE, _HALF_FADED = 0.4, 10  # of all three, and after how many confirmed rows; any less would flag too many
+_LEAST_SCALE, _HALF_FADED = 0.4, 10  # of all these, and after how many confirmed rows; any less would flag too many
 _GROSS_SPANS = 3  # times the way from the median to the threshold: so far past the cleared rows is as good as confirmed
 _ODD_FROM, _HALF_ODD, _RARE = 0.6, 0.93, 0.99  # quantiles of the untaught score
 _TAIL_STRETCH = 2.0  # a third of a radius then counts as a whole one
@@ -73,7 +73,7 @@ def _weigh(lessons: Lessons, ordinary: np.ndarray, threshold: float) -> Blend:
         odd_span=max(half_odd - odd_from, span / 100),
         flagged_from=threshold,
         gross_from=float(lessons.rows.scores[lessons.verdicts == 0].max(initial=median + span)),
-        gross_span=_GROSS_SPANS * span,
+        gross_span=_GROSS_SPANS * span / scale,
         flag_level=scale * _FLAG_LEVEL,
         for_oddness=_FOR_ODDNESS,
         for_novelty=scale * _FOR_NOVELTY,
