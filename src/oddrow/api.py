@@ -15,6 +15,7 @@ import polars as pl
 from oddrow.columns.results import RESULT_COLUMNS, Result
 from oddrow.detector.explanation import Explanation
 from oddrow.detector.fitted import FittedDetector
+from oddrow.detector.key_cells import KeyCells
 from oddrow.detector.keywords import CutChoice, File, NamedOptions, Options, checked
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan, as_record, record_result
@@ -87,6 +88,7 @@ class Detector:
         self.options = FitOptions.of({**named, "random_state": random_state, **options})
         self._fitted: FittedDetector | None = None
         self._inputs: tuple[Path, ...] = ()
+        self._key_cells = KeyCells()
 
     @classmethod
     def from_fitted(cls, fitted: FittedDetector, inputs: tuple[Path, ...] = ()) -> Self:
@@ -99,6 +101,11 @@ class Detector:
     def __repr__(self) -> str:
         state = "not fitted" if self._fitted is None else f"fitted on {self._fitted.n_training_rows:,} rows"
         return f"<oddrow.Detector {self.options.method}, {state}>"
+
+    def _repr_html_(self) -> str | None:
+        from oddrow.detector.notebook import as_html
+
+        return self._fitted and as_html(self._fitted)
 
     @property
     def reading(self) -> ReadOptions:
@@ -139,6 +146,7 @@ class Detector:
             source = opened(table, self.reading_for(table, query or self.options.reading.query))
             scans = fit_detector(prepare(for_fitting(source, self.options), self.options), self.options)
         self._fitted, self._inputs = scans.detector, source.paths
+        self._key_cells = KeyCells().with_those_of(source, scans.detector.layout)
         return self
 
     def anomaly_score(self, table: Any, *, history: Any = None, query: str | None = None) -> np.ndarray:
@@ -227,6 +235,7 @@ class Detector:
             taught = copy.copy(self)
             taught._fitted = learn(self.fitted_, table, known, self._earlier(history))
         taught._inputs += table.paths
+        taught._key_cells = self._key_cells.with_those_of(table, taught._fitted.layout)
         return taught
 
     def validate_verdicts(self) -> "Learning":

@@ -7,7 +7,7 @@ import pytest
 
 import oddrow
 from tests.cli.running import run
-from tests.export.test_onnx_graph import run as run_graph
+from tests.export.running import run as run_graph
 
 NUMBERS = ["zeta", "often_empty", "flag", "constant", "alpha", "once_empty"]
 
@@ -46,10 +46,10 @@ def test_the_graph_scores_as_the_model_does(capsys, tmp_path, table, method):
         "threshold": printed["threshold"],
     }
     X = table.select(printed["columns"]).cast(pl.Float64).to_numpy(writable=True)
-    X[1, 0], X[2, 3], X[3, 3], X[4, 5] = np.nan, 2.6, np.nan, np.nan
+    X[1, 0], X[2, 3], X[3, 3], X[4, 4], X[5, 5] = np.nan, 2.6, np.nan, 1e12, np.nan
     scores = run_graph(graph, X)
     np.testing.assert_allclose(scores, oddrow.load(model).anomaly_score(pl.DataFrame(X, NUMBERS)), atol=1e-9)
-    assert (scores[1:4] >= printed["threshold"]).all()
+    assert (scores[1:5] >= printed["threshold"]).all()
 
 
 @pytest.mark.parametrize("method", ["forest", "extended"])
@@ -67,24 +67,30 @@ def test_times_go_in_as_seconds(capsys, tmp_path, table, method):
     np.testing.assert_allclose(scores, oddrow.load(model).anomaly_score(rows), atol=1e-9)
 
 
-def test_integers_that_float64_would_round_are_refused(capsys, tmp_path, table):
-    table = table.select("alpha", level=2**60 + (10 * pl.col("alpha")).cast(pl.Int64))
-    model = saved(capsys, tmp_path, table, "--method", "forest", "--role", "level=number")
-    assert "--ignore level" in run(capsys, "export", model, "--onnx", tmp_path / "model.onnx").mistake
+def test_a_forest_on_numbers_can_take_its_columns_by_name(capsys, tmp_path, table):
+    model = saved(capsys, tmp_path, table.select(NUMBERS), "--method", "forest")
+    printed = run(capsys, "export", model, "--onnx", tmp_path / "model.onnx", "--by-name", "--json").json
+    assert [one["name"] for one in printed["inputs"]] == NUMBERS
+    scores = run_graph(onnx.load(tmp_path / "model.onnx"), {n: table[n].cast(float).to_numpy() for n in NUMBERS})
+    np.testing.assert_allclose(scores, oddrow.load(model).anomaly_score(table), atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("options", "reason"),
-    [
-        ("", "method is auto"),
-        ("--method lof", "method is lof"),
-        ("--method forest", "categories; fit one with --ignore shop"),
-        ("--method forest --entity shop --time when", "without --entity"),
-    ],
-)
-def test_what_cannot_be_exported_whole_is_refused(capsys, tmp_path, table, options, reason):
-    model = saved(capsys, tmp_path, table, *options.split())
-    assert reason in run(capsys, "export", model, "--onnx", tmp_path / "model.onnx").mistake
+def test_categories_come_from_the_tables_that_are_given(capsys, tmp_path, table):
+    model, graph = saved(capsys, tmp_path, table), tmp_path / "model.onnx"
+    for shop in "north", "south":
+        table.filter(shop=shop).write_csv(tmp_path / f"{shop}.csv")
+    north, south = (["--table", tmp_path / f"{shop}.csv"] for shop in ("north", "south"))
+    assert "2 values of 'shop'" in run(capsys, "export", model, "--onnx", graph).mistake
+    lack = run(capsys, "export", model, "--onnx", graph, *north).mistake
+    assert "1 value of 'shop'" in lack and "not in" in lack and "--table" in lack and not graph.exists()
+    assert "shop: string, a category" in run(capsys, "export", model, "--onnx", graph, *north, *south).out
+    scores = run_graph(onnx.load(graph), oddrow.onnx_inputs(loaded := oddrow.load(model), table))
+    np.testing.assert_allclose(scores, loaded.anomaly_score(table), atol=1e-3)
+
+
+def test_a_method_without_a_graph_is_refused(capsys, tmp_path, table):
+    model = saved(capsys, tmp_path, table, "--method", "lof")
+    assert "method is lof" in run(capsys, "export", model, "--onnx", tmp_path / "model.onnx").mistake
     assert not (tmp_path / "model.onnx").exists()
 
 

@@ -1,83 +1,119 @@
-"""A saved detector as an ONNX graph, where all that it does to a row can be done to a row of numbers."""
+"""A detector as an ONNX graph: its inputs become the matrix of values, which its model then scores."""
 
-import shlex
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from oddrow.columns.column import UNSEEN
 from oddrow.detector.fitted import FittedDetector
 from oddrow.errors import OddrowError
-from oddrow.export.onnx_graph import INPUT, Graph
-from oddrow.methods.classic.encoder import Encoder
+from oddrow.export.forests import forest_model_score
+from oddrow.export.inputs import Input, named_inputs
+from oddrow.export.matching import text_values
+from oddrow.export.onnx_graph import MATRIX, End, Graph
+from oddrow.export.shape_patterns import shape_values
+from oddrow.export.tracing import traced
+from oddrow.export.vocabulary import Shapes, Vocabulary, vocabulary
+from oddrow.methods.auto.model import AutoModel
 from oddrow.methods.classic.models import ForestModel
-from oddrow.tables.cells.times import DAY, weekday
+from oddrow.methods.model import Model
+from oddrow.methods.taught.model import TaughtModel
+from oddrow.tables.cells.times import DAY
+from oddrow.tables.cells.zones import offsets
+from oddrow.tables.table import Table
 
-_MOST_NAMED = 5
-
-
-def input_columns(detector: FittedDetector) -> list[str]:
-    """The graph's input: the columns that the model uses, in the order of the training table."""
-    used = set(detector.schema.names)
-    return [name for name, _, _ in detector.schema.summary() if name in used]
+_ZONE_DAYS = -25_567, 47_482  # from 1900 to 2100, the years for which a zone's changes are followed
 
 
-def detector_to_onnx(detector: FittedDetector) -> Any:
-    """An ``onnx.ModelProto`` that scores rows as the detector does."""
-    model, names, graph = _exportable(detector), input_columns(detector), Graph()
-    encoder, places = model.encoder, {name: place for place, name in enumerate(names)}
-    values = graph.add("Gather", INPUT, [places[name] for name in detector.schema.names], axis=1)
-    features = graph.add("Gather", values, encoder.sources, axis=1)
-    if encoder.is_time.any():
-        features = _with_parts_of_times(graph, features, encoder)
-    score = graph.score(model.forest, graph.add("Where", graph.add("IsNaN", features), encoder.fills, features))
-
-    first_empty = graph.add("And", graph.add("IsNaN", values), ~encoder.was_empty)
-    differs = graph.add("Greater", graph.add("Abs", graph.add("Sub", values, encoder.lows)), 0.0)
-    has_changed = graph.add("And", differs, (encoder.lows == encoder.highs) & ~encoder.is_time)
-    is_novel = graph.any_in_row(graph.add("Or", first_empty, has_changed))
-    score = graph.add("Where", is_novel, graph.add("Max", score, np.float64(model.novelty_score)), score)
-    return graph.model(score, len(names), {"columns": names, "threshold": detector.cut.threshold})
-
-
-def _with_parts_of_times(graph: Graph, cells: str, encoder: Encoder) -> str:
-    """``cells`` with each time replaced by the part of it that the encoder gives that feature."""
-
-    def remainder(operand: str, period: float) -> str:  # Mod would take the sign of a time before 1970
-        return graph.add(
-            "Sub", operand, graph.add("Mul", graph.add("Floor", graph.add("Div", operand, period)), period)
-        )
-
-    days = graph.add("Floor", graph.add("Div", cells, float(DAY)))
-    clipped = cells
-    for passes, limits in ("Less", encoder.lows[encoder.sources]), ("Greater", encoder.highs[encoder.sources]):
-        clipped = graph.add("Where", graph.add(passes, cells, limits), limits, clipped)
-    parts = {
-        "value": clipped,
-        "hour": graph.add("Div", remainder(cells, float(DAY)), 3600.0),
-        "weekday": remainder(graph.add("Add", days, weekday(np.zeros(1))), 7.0),
-    }
-    for part, derived in parts.items():
-        cells = graph.add("Where", encoder.is_time[encoder.sources] & (np.array(encoder.parts) == part), derived, cells)
-    return cells
-
-
-def _exportable(detector: FittedDetector) -> ForestModel:
-    if not isinstance(detector.model, ForestModel):
+def named_graph(detector: FittedDetector, tables: Callable[[], Iterator[Table]]) -> Any:
+    """An ``onnx.ModelProto`` with one input for each column. ``tables`` hold what the model has only hashed."""
+    if not isinstance(_untaught(detector.model), AutoModel | ForestModel):
         raise OddrowError(
-            f"only forests can be exported to ONNX, and this model's method is {detector.method}; "
-            "fit one with --method forest, robust or extended"
+            f"this model's method is {detector.method}, which has no ONNX graph; fit one with the default method, or "
+            "with --method forest, robust or extended"
         )
-    if history := detector.layout.history:
-        raise OddrowError(
-            f"this model compares a row with earlier rows of the same {history.entity!r}, which an ONNX graph never "
-            "sees; fit one without --entity"
-        )
-    if others := [column for column in detector.schema.columns if column.role == "category" or column.offset]:
-        kinds = {"categories" if column.role == "category" else "integers past 2**53" for column in others}
-        remedy = " ".join(f"--ignore {shlex.quote(column.name)}" for column in others[:_MOST_NAMED])
-        more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-        raise OddrowError(
-            f"the graph's input is float64, which cannot hold this model's {' or '.join(sorted(kinds))}; "
-            f"fit one with {remedy}{more}"
-        )
-    return detector.model
+    graph, inputs = Graph(), named_inputs(detector)
+    words = vocabulary(detector, tables)
+    values = graph.stack(_columns(graph, detector, inputs, words))
+    is_infinite, is_text = graph.add("IsInf", values), np.isin(np.arange(detector.model.n_columns), list(words))
+    score = _score(graph, detector.model, graph.add("Where", is_infinite, math.nan, values))
+    if (threshold := detector.cut.threshold) < math.inf:  # as for a cell that oddrow could not read
+        score = graph.add("Where", graph.any_in_row(is_infinite), graph.add("Max", score, float(threshold)), score)
+    ends = [End(one.name, str if one.type == "string" else np.float64, ["rows"], one.about) for one in inputs]
+    metadata = {"columns": [one.name for one in inputs], "threshold": threshold}
+    return graph.model(ends, score, graph.any_in_row(graph.add("And", is_infinite, is_text)), metadata)
+
+
+def fits_one_matrix(detector: FittedDetector) -> bool:
+    """Whether it is a forest on columns that a matrix of floats can hold."""
+    is_plain = not any(column.role == "category" or column.offset for column in detector.schema.columns)
+    return is_plain and isinstance(detector.model, ForestModel) and not detector.layout.history
+
+
+def matrix_graph(detector: FittedDetector) -> Any:
+    """The graph for such a forest, with one input. Its times are those of each column's own clock."""
+    graph, inputs = Graph(), named_inputs(detector)
+    values = graph.add("Gather", MATRIX, np.argsort([one.place for one in inputs]), axis=1)
+    return graph.model(
+        [End(MATRIX, np.float64, ["rows", len(inputs)])],
+        _score(graph, detector.model, values),
+        graph.any_in_row(graph.add("IsInf", MATRIX)),
+        {"columns": [one.name for one in inputs], "threshold": detector.cut.threshold},
+    )
+
+
+def _untaught(model: Model) -> Model:
+    return model.untaught if isinstance(model, TaughtModel) else model
+
+
+def _score(graph: Graph, model: Any, values: str) -> str:
+    if isinstance(model, ForestModel):
+        return forest_model_score(graph, model, values)
+    untaught, width = _untaught(model), model.n_columns
+    if not isinstance(untaught, ForestModel):
+        return traced(graph, model.reference, values, width)
+    found = forest_model_score(graph, untaught, graph.add("Slice", values, [0], [untaught.n_columns], [1]))
+    both = graph.add("Concat", values, graph.add("Unsqueeze", found, [1]), axis=1)
+    return traced(graph, lambda xp, rows: model.reference(xp, rows[:, :width], rows[:, width:]), both, width + 1)
+
+
+def _columns(graph: Graph, detector: FittedDetector, inputs: list[Input], words: Vocabulary) -> list[str]:
+    """Each column of the values, in their order."""
+    layout, schema = detector.layout, detector.schema
+    columns = {one.place: one.name for one in inputs if one.place >= 0}
+    for place, column in enumerate(schema.columns):
+        if column.zone:
+            columns[place] = _on_clock(graph, columns[place], column.zone)
+    names = columns | {place: key.name for place, key in enumerate(layout.keys, layout.first_key)}
+    if listed := {place: (names[place], one.spellings) for place, one in words.items() if not isinstance(one, Shapes)}:
+        matrix = text_values(graph, list(listed.values()))
+        columns |= {place: graph.add("Gather", matrix, own, axis=1) for own, place in enumerate(listed)}
+    for place, key in enumerate(layout.keys, layout.first_key):
+        if not key.is_needed:
+            columns[place] = graph.add("Mul", columns[0], math.nan)
+        elif isinstance(own := words[place], Shapes):
+            columns[place] = shape_values(graph, key.name, key, own.outlines)
+            if len(key.by_code):  # a known category has the shape that it had in training, however it is spelled
+                codes = columns[schema.index(key.name)]
+                is_known = graph.add("Less", graph.add("Abs", codes), float(len(key.by_code) + 1))
+                places = graph.cast(graph.add("Where", is_known, codes, -1.0), np.int64)
+                trained = graph.add("Gather", np.append(key.by_code, math.nan), places)
+                columns[place] = graph.add("Where", graph.add("Equal", codes, UNSEEN), columns[place], trained)
+    return [columns[place] for place in range(len(columns))]
+
+
+def _on_clock(graph: Graph, seconds: str, zone: str) -> str:
+    """What the zone's clocks show at each moment."""
+    days = np.arange(*_ZONE_DAYS, dtype=np.float64) * DAY
+    shifts = np.broadcast_to(offsets(days, zone), days.shape)
+    if not len(changes := np.flatnonzero(np.diff(shifts))):
+        return graph.add("Add", seconds, float(shifts[0]))
+    before, after = days[changes], days[changes + 1]
+    while (after - before > 1).any():
+        middle = np.floor((before + after) / 2)
+        has_changed = offsets(middle, zone) != shifts[changes]
+        before, after = np.where(has_changed, before, middle), np.where(has_changed, middle, after)
+    periods = graph.searchsorted(np.nextafter(after, -np.inf), seconds)
+    return graph.add("Add", seconds, graph.add("Gather", shifts[np.append(0, changes + 1)], periods))

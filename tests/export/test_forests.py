@@ -2,21 +2,15 @@ import json
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import sklearn.ensemble
 
 import oddrow
-from oddrow.export import onnx_graph
+from oddrow.export import forests
+from tests.export.running import run
 
 VARIANTS = [{}, {"split": "unbalanced"}, {"extension_level": 1}, {"extension_level": 4}, {"extension_level": "full"}]
-
-
-def run(model, X):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(["anomaly_score"], {"X": X})[0]
 
 
 def awkward(n_rows, seed):
@@ -90,6 +84,6 @@ def test_other_models_are_refused():
 
 
 def test_a_forest_too_large_for_the_format_is_refused(monkeypatch):
-    monkeypatch.setattr(onnx_graph, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(forests, "_MOST_BYTES", 1000)
     with pytest.raises(oddrow.OddrowError, match="2 GB"):
         oddrow.to_onnx(oddrow.IsolationForest().fit(np.eye(9)))
