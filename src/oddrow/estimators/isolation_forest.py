@@ -215,6 +215,23 @@ class IsolationForest(OutlierMixin, BaseEstimator):
             row = row.to_frame().T
         return self._text().paths(validated(self, [row] if np.ndim(row) == 1 else row, fitting=False, allow_nan=True))
 
+    def to_sklearn(self) -> Any:
+        """A fitted ``sklearn.ensemble.IsolationForest`` with the same trees, for shap, skl2onnx and the like.
+
+        scikit-learn rounds rows to float32. It gives such rows the scores that this forest gives them.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(500, 5)).astype(np.float32)
+        >>> forest = IsolationForest(random_state=0).fit(X)
+        >>> np.allclose(forest.to_sklearn().score_samples(X), forest.score_samples(X))
+        True
+        """
+        from oddrow.estimators.sklearn_forest import as_sklearn_forest
+
+        check_is_fitted(self)
+        return as_sklearn_forest(self)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "forest_")
 
