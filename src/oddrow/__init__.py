@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from oddrow.estimators.dbscan import DBSCAN as DBSCAN
     from oddrow.estimators.isolation_forest import IsolationForest as IsolationForest
     from oddrow.estimators.local_outlier_factor import LocalOutlierFactor as LocalOutlierFactor
+    from oddrow.estimators.outlier_detector import OutlierDetector as OutlierDetector
     from oddrow.evaluation.thresholds import threshold_for_tpr as threshold_for_tpr
-    from oddrow.export.onnx_graph import to_onnx as to_onnx
+    from oddrow.export.conversion import onnx_inputs as onnx_inputs
+    from oddrow.export.conversion import to_onnx as to_onnx
     from oddrow.forest.stability import stability_study as stability_study
     from oddrow.workflows.auditing import audit as audit
     from oddrow.workflows.evaluating import evaluate as evaluate
@@ -39,11 +41,13 @@ _HOMES = {
     "IsolationForest": "estimators.isolation_forest",
     "LocalOutlierFactor": "estimators.local_outlier_factor",
     "OddrowError": "errors",
+    "OutlierDetector": "estimators.outlier_detector",
     "audit": "workflows.auditing",
     "dbscan_sweep": "density.sweep",
     "evaluate": "workflows.evaluating",
     "explain_row": "workflows.row_account",
     "load": "api",
+    "onnx_inputs": "export.conversion",
     "run": "workflows.runs",
     "save_onnx": "workflows.exporting",
     "scan": "api",
@@ -51,7 +55,7 @@ _HOMES = {
     "stability_study": "forest.stability",
     "sweep": "workflows.sweeping",
     "threshold_for_tpr": "evaluation.thresholds",
-    "to_onnx": "export.onnx_graph",
+    "to_onnx": "export.conversion",
 }
 _SUBMODULES = ("plot", "spark")
 
