@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from oddrow.columns.distinct import DistinctCells
 from oddrow.tables.read.source import compact
 from oddrow.tables.table import Table
 
@@ -143,7 +144,8 @@ def _word_counts(columns: list[pl.Series]) -> pl.DataFrame:
 
 
 def _counted(cells: pl.Series) -> pl.DataFrame:
-    return cells.drop_nulls().rename("cell").value_counts().cast({"count": pl.Int64})
+    distinct = DistinctCells.of(cells)
+    return pl.DataFrame({"cell": distinct.cells, "count": distinct.counts}).drop_nulls()
 
 
 def _bounded(counts: pl.DataFrame) -> pl.DataFrame | None:

@@ -4,13 +4,14 @@ import datetime
 import functools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from oddrow.columns.distinct import DistinctCells
 from oddrow.columns.identity import digest
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.ambiguity import Dilemma
@@ -231,14 +232,11 @@ class Column:
         """The column's values in ``table``. ``trained`` is the convention to fall back on."""
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise OddrowError(f"{table.name}, column {quoted(cells.name)}: cannot read {cells.dtype} as a {self.role}")
-        if self.role == "category":
-            cells = self._units_of(cells) if self.source else cells
-        parsed = self._known_codes(cells) if self.role == "category" else self.parse(table, cells, trained, plain)
-        if is_complete(cells, parsed):
-            return parsed
-        others = cells.filter(parsed.is_null()).drop_nulls().unique()
-        values = list(map(self.code if self.role == "category" else self.unparsed, others.to_list()))
-        return cells.replace_strict(others, values, default=parsed, return_dtype=pl.Float64)
+        if self.role != "category":
+            return _completed(cells, self.parse(table, cells, trained, plain), self.unparsed)
+        distinct, places = DistinctCells.of(cells)
+        distinct = self._units_of(distinct) if self.source else distinct
+        return _completed(distinct, self._known_codes(distinct), self.code).gather(places)
 
     def parse(self, table: Table, cells: pl.Series, trained: str = "", plain: pl.Series | None = None) -> pl.Series:
         """The cells that are numbers or times, and null for the others."""
@@ -282,6 +280,14 @@ class Column:
     def _counted(self, numbers: Any) -> Any:
         seconds = times_from_numbers(numbers)
         return seconds + is_epoch_count(numbers) * offsets(seconds, self.zone) if self.zone else seconds
+
+
+def _completed(cells: pl.Series, parsed: pl.Series, value_of: Callable[[Any], float]) -> pl.Series:
+    """With a value for each filled cell that was not ``parsed``."""
+    if is_complete(cells, parsed):
+        return parsed
+    others = cells.filter(parsed.is_null()).drop_nulls().unique()
+    return cells.replace_strict(others, list(map(value_of, others.to_list())), default=parsed, return_dtype=pl.Float64)
 
 
 def shown_decimals(sample: np.ndarray) -> list[int]:

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import polars as pl
 
+from oddrow.columns.distinct import DistinctCells
 from oddrow.tables.cells.words import BLANKS, category_key
 from oddrow.tables.table import Table
 
@@ -22,8 +23,8 @@ def cell_keys(cells: pl.Series) -> pl.Series:
     """Each cell's ``category_key``, which agrees between files and formats; null where the cell is empty."""
     if cells.dtype.is_integer():
         return cells.cast(pl.String)
-    distinct = cells.drop_nulls().unique()
-    return cells.replace_strict(distinct, _distinct_keys(distinct), default=None, return_dtype=pl.String)
+    distinct, places = DistinctCells.of(cells)
+    return _distinct_keys(distinct).gather(places).alias(cells.name)
 
 
 def _distinct_keys(distinct: pl.Series) -> pl.Series:
@@ -32,8 +33,8 @@ def _distinct_keys(distinct: pl.Series) -> pl.Series:
         rows = (~text.str.contains(_OWN_KEY)).arg_true()
         keys = text.str.to_lowercase().scatter(rows, list(map(category_key, text[rows].to_list())))
     else:
-        keys = pl.Series(map(category_key, text.to_list()), dtype=pl.String)
-    return keys.set(keys.is_in(list(BLANKS)), None)
+        keys = pl.Series(map(cell_key, text.to_list()), dtype=pl.String)
+    return keys.set(keys.is_in(list(BLANKS)).fill_null(False), None)
 
 
 def entity_keys(table: Table, name: str) -> pl.Series:
@@ -46,8 +47,8 @@ def entity_keys(table: Table, name: str) -> pl.Series:
 
 def numbered(keys: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct keys in order, and each row's place among them; -1 where it has none."""
-    names = keys.drop_nulls().unique().sort()
-    return names, keys.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    distinct, places = DistinctCells.of(keys)
+    return distinct.drop_nulls().sort(), (distinct.rank("ordinal").cast(pl.Int64).fill_null(0).to_numpy() - 1)[places]
 
 
 def digest(text: str, salt: str, size: int = _HASH_BYTES) -> bytes:
@@ -62,7 +63,6 @@ def cell_hash(cell: object, salt: str) -> float:
 
 def cell_hashes(cells: pl.Series, salt: str) -> np.ndarray:
     """``cell_hash`` of each cell."""
-    distinct = cells.drop_nulls().unique()
+    distinct, places = DistinctCells.of(cells)
     keys = _distinct_keys(distinct).to_list()
-    hashes = pl.Series([key and int.from_bytes(digest(key, salt)) for key in keys], dtype=pl.Int64)
-    return cells.replace_strict(distinct, hashes, default=None, return_dtype=pl.Int64).cast(pl.Float64).to_numpy()
+    return np.array([int.from_bytes(digest(key, salt)) if key else math.nan for key in keys], np.float64)[places]

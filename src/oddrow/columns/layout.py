@@ -12,11 +12,11 @@ import polars as pl
 from oddrow.columns.census import Census
 from oddrow.columns.column import Column
 from oddrow.columns.history import HistoryPlan, history_values, plan_history
-from oddrow.columns.identity import entity_keys
+from oddrow.columns.identity import entity_keys, numbered
 from oddrow.columns.keys import KeyColumn, plan_keys
 from oddrow.columns.schema import Schema
 from oddrow.errors import OddrowError
-from oddrow.runtime.arrays import first_not_finite
+from oddrow.runtime.arrays import joined
 from oddrow.runtime.progress import listener
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.table import ReadOptions, Table
@@ -89,11 +89,7 @@ class Layout:
         if not self.keys:
             return values
         self._require_keys(table.name, [name for name in self.key_names if table.origin.match(name) is None])
-        matrix = np.empty((len(values), values.shape[1] + len(self.keys)), order="F")
-        matrix[:, : values.shape[1]] = values
-        for place, key in enumerate(self.keys, values.shape[1]):
-            matrix[:, place] = key.read(table, self.schema, values)
-        return matrix
+        return joined(values, *(key.read(table, self.schema, values)[:, None] for key in self.keys))
 
     def _require_keys(self, what: str, absent: list[str]) -> None:
         """Without its key a row has no peers. A column that is only checked for its shape may be left out."""
@@ -110,14 +106,13 @@ class Layout:
             if repeated.any():
                 listener().note(f"{repeated.sum():,} rows of {earlier.name} are also in {table.name}, and count once.")
             rows, keys = np.vstack([old[~repeated.to_numpy()], values]), pl.concat([old_keys.filter(~repeated), keys])
-        return self.with_history(rows, _codes(keys))[len(rows) - len(values) :]
+        return self.with_history(rows, numbered(keys)[1])[len(rows) - len(values) :]
 
     def with_history(self, values: np.ndarray, entities: np.ndarray) -> np.ndarray:
         """The schema's ``values``, and to their right the columns derived from each entity's earlier rows."""
         assert self.history
-        readable = _readable(values)
-        times = readable[:, self.schema.index(self.history.time)]
-        return np.hstack([values, history_values(self.history.plan, readable, entities, times)])
+        times = values[:, self.schema.index(self.history.time)]
+        return joined(values, history_values(self.history.plan, values, entities, times))
 
     def check_history(self, given: bool) -> None:
         if given and not self.history:
@@ -171,8 +166,8 @@ def fit_layout(
         return plain, values
     if plain.kinds[schema.index(time)] != "time":
         listener().note(f"Column {time!r} holds plain numbers, not dates, so they are taken as seconds.")
-    entities = _codes(entity_keys(table, entity))
-    plan = plan_history(_readable(values), plain.kinds, schema.names, entity, time, entities)
+    entities = numbered(entity_keys(table, entity))[1]
+    plan = plan_history(values, plain.kinds, schema.names, entity, time, entities)
     layout = Layout(schema, EntityHistory(entity, time, plan))
     return layout, layout.with_history(values, entities)
 
@@ -183,17 +178,6 @@ def add_keys(
     """A training table's layout and matrix, with the key columns that rules may be found for."""
     widened = replace(layout, keys=plan_keys(table, layout.schema, census))
     return widened, widened.with_keys(values, table)
-
-
-def _readable(values: np.ndarray) -> np.ndarray:
-    """To a history, an unreadable cell is an empty one."""
-    return np.where(np.isinf(values), np.nan, values) if first_not_finite(values, allow_nan=True) else values
-
-
-def _codes(keys: pl.Series) -> np.ndarray:
-    """A number for each row's entity, in the order of their names; -1 where there is none."""
-    names = keys.drop_nulls().unique().sort()
-    return keys.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _fingerprints(values: np.ndarray, keys: pl.Series) -> pl.Series:

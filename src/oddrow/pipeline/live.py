@@ -18,6 +18,7 @@ from oddrow.detector.result import as_record, record_result
 from oddrow.errors import OddrowError
 from oddrow.pipeline.datasets import Dataset, StreamedFile, loaded
 from oddrow.pipeline.row_blocks import Block, Blocks, StreamedBlocks
+from oddrow.runtime.arrays import joined
 from oddrow.runtime.progress import listener
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.read.source import Source
@@ -99,7 +100,7 @@ class Live:
                     f"{table.where(self._history.time, late[0])}: the state already has a later row for this "
                     f"{self._history.entity}; score each file once, with its rows in time order"
                 )
-        return layout.with_keys(np.hstack([values, derived]), table)
+        return layout.with_keys(joined(values, derived), table)
 
     def _remembered(self, table: Table, values: np.ndarray, only_newer: bool) -> tuple[np.ndarray, np.ndarray]:
         names, entities = numbered(entity_keys(table, self._history.entity))

@@ -37,8 +37,10 @@ class Rows:
 
     def typed(self, row: int, name: str) -> Cell:
         """A cell of any column of the table, as it came."""
-        for cells in self._typed.get(name_key(name), ()):
-            if (cell := cells[int(row)]) is not None and cell == cell:
+        if (columns := self._listed.get(name)) is None:  # a series is slow to index
+            columns = self._listed[name] = [_as_list(cells) for cells in self._typed.get(name_key(name), ())]
+        for cells in columns:
+            if (cell := cells[row]) is not None and cell == cell:
                 whole = isinstance(cell, float) and cell.is_integer()
                 if text := masked(" ".join(str(int(cell) if whole else cell).split())):
                     return Cell(name, text, text)
@@ -135,11 +137,19 @@ class Rows:
         return {}
 
     @cached_property
+    def _listed(self) -> dict[str, list[list[Any]]]:
+        return {}
+
+    @cached_property
     def _typed(self) -> dict[str, list[Any]]:
         by_key: dict[str, list[Any]] = {}
         for name, cells in self.read_cells().items():
             by_key.setdefault(name_key(name), []).append(cells)
         return by_key
+
+
+def _as_list(cells: Any) -> list[Any]:
+    return cells if isinstance(cells, list) else cells.to_list()
 
 
 def _history_facts(measure: str, value: float) -> tuple[str, dict[str, Any]]:

@@ -70,6 +70,14 @@ def transposed(matrix: np.ndarray) -> np.ndarray:
     return columns
 
 
+def joined(*parts: np.ndarray) -> np.ndarray:
+    """``np.hstack`` in column order, on several threads and without a slow pass across the rows."""
+    matrix, start = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)), order="F"), 0
+    for part in parts:
+        map_blocks(np.copyto, matrix[:, start : (start := start + part.shape[1])], part)
+    return matrix
+
+
 def sort_rows(matrix: np.ndarray) -> np.ndarray:
     """Sort each row in place, on several threads. NaN goes last."""
     run_chunks(lambda start, stop: matrix[start:stop].sort(), len(matrix), item_ns=8 * matrix.shape[1] + 1)

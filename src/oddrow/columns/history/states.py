@@ -182,7 +182,7 @@ def _find_firsts(
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if codes[middle] < code else (low, middle)
-        is_new = cell == cell and (low == length or codes[low] != code)
+        is_new = math.isfinite(cell) and (low == length or codes[low] != code)
         out[rows[place]] = math.log(earlier / distinct) if is_new and distinct else 0.0
         if place >= n_late:
             earlier, distinct = earlier + 1, distinct + is_new

@@ -1,8 +1,10 @@
 """The fitted default method: some components on one scale, and a score that follows the highest of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows, Usual
 from oddrow.reasons.selection import select_reasons, summed_by
 
+# As much of the Array API as ``combined`` uses, for Python's floats.
+_FLOATS = SimpleNamespace(maximum=max, minimum=min, sqrt=math.sqrt, where=lambda test, yes, no: yes if test else no)
+
 
 @dataclass(frozen=True, eq=False)
 class AutoModel(Model):
@@ -33,6 +38,9 @@ class AutoModel(Model):
         return self.features.n_columns
 
     def score(self, values: np.ndarray) -> np.ndarray:
+        if len(values) == 1:  # the same bits in a tenth of the time, since NumPy's cost is all in its calls
+            block = self.block(values)
+            return np.array([self.combined(_FLOATS, [one.measure(block).item() for one in self.components])])
         scores = np.empty(len(values))
 
         def score_block(rows: slice) -> None:

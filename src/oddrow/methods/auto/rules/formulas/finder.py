@@ -89,8 +89,8 @@ class FormulaFinder:
 
     def _telling(self, pool: np.ndarray, target: int, count: int) -> np.ndarray:
         """The fullest rows, each with another target."""
-        pool = pool[abs(pool[:, target]) > 0]
-        order = np.argsort(np.isnan(pool[:, self._targets[target]]).sum(axis=1), kind="stable")[: 8 * count]
+        rows = np.flatnonzero(abs(pool[:, target]) > 0)
+        order = rows[np.argsort(np.isnan(pool[:, self._targets[target]]).sum(axis=1)[rows], kind="stable")[: 8 * count]]
         return pool[order[np.sort(np.unique(pool[order, target], return_index=True)[1])[:count]]]
 
     def _completed(self, formula: Formula, any_rate: bool) -> Formula:
