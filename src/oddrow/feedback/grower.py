@@ -26,7 +26,7 @@ from oddrow.methods.taught.trees import (
 from oddrow.runtime.jit import inlined, kernel
 from oddrow.runtime.threads import run_chunks
 
-_FEWEST_TREES, _MOST_TREES, _VERDICTS_A_TREE = 96, 128, 3  # more add about 0.001 to average precision
+_FEWEST_TREES, _MOST_TREES, _VERDICTS_A_TREE = 64, 128, 3  # more add about 0.002 to average precision
 _ORDINARY_ROWS, _ORDINARY_SHARE = 200, 1 / 8  # a tree sees few enough that they go on scoring like new rows
 _ORDINARY_VERDICTS = 20  # what they weigh together
 _PARTY_SHARE, _PARTY_FADING = 0.25, 10  # of the trees, and the confirmed rows that halve it
@@ -72,18 +72,19 @@ def grow_trees(
     identities, n_rows, codes = (n_scaled, len(codes)), codes.shape[1], np.vstack([codes, *records])
     rows, weights = _draw_rows(verdicts, n_rows, n_trees, np.random.default_rng(seed))
     shares = np.append(verdicts, np.zeros(n_rows - len(verdicts), np.float32))
-    every, size = np.arange(len(codes)), rows.shape[1]
-    grown: list[Any] = [None] * n_trees
+    every, size, n_on_parties = np.arange(len(codes)), rows.shape[1], round(party_share * n_trees)
+    confirmed, seeds = (
+        np.ceil(weights * shares[rows]).astype(np.int32),
+        np.arange(seed, seed + n_trees, dtype=np.uint64),
+    )
+    states, grown = (seeds * _ODD)[:, None], [np.zeros(0)] * n_trees
 
     def grow(start: int, stop: int) -> None:
+        positions, pending = np.empty(size, np.int16), np.empty((_DEEPEST + 2, 5), np.int64)
         for tree in range(start, stop):
-            signals = parties if tree < round(party_share * n_trees) else every
-            pending, random = np.empty((_DEEPEST + 2, 5), np.int64), np.array([seed + tree], np.uint64) * _ODD
-            confirmed = np.ceil(weights * shares[rows[tree]]).astype(np.int32)
-            room = _Room(rows[tree], weights.copy(), confirmed, np.empty(size, np.int16), pending, random)
-            splits = np.empty((size, SPLIT_FIELDS), np.int16)
-            n_candidates = min(2 * len(signals) + 2, _MOST_CANDIDATES)
-            grown[tree] = splits[: _grow(codes, signals, identities, n_candidates, room, splits)]
+            signals, splits = parties if tree < n_on_parties else every, np.empty((size, SPLIT_FIELDS), np.int16)
+            room = _Room(rows[tree], weights.copy(), confirmed[tree], positions, pending, states[tree])
+            grown[tree] = splits[: _grow(codes, signals, identities, room, splits)]
 
     run_chunks(grow, n_trees, item_ns=100 * size)
     splits = np.concatenate(grown)
@@ -114,12 +115,12 @@ def _grow(
     codes: np.ndarray,
     signals: np.ndarray,
     identities: tuple[int, int],
-    n_candidates: int,
     room: _Room,
     splits: np.ndarray,
 ) -> int:
     """Write one tree's splits, and count them. A tree that is one leaf gets a split that does nothing."""
     pending, n_pending, n_splits = room.pending, 1, 0
+    n_candidates = min(2 * len(signals) + 2, _MOST_CANDIDATES)
     _push(pending[0], 0, len(room.rows), -1, 0, 0)
     while n_pending:
         n_pending -= 1

@@ -26,7 +26,7 @@ TYPICAL_UNITS = 2.7  # between two rows of such a column
 _QUANTILES = np.r_[0.002, 0.01, np.linspace(0, 1, 25), 0.99, 0.998]
 _TAIL_KNOTS, _BEYOND, _FARTHEST = 8, 7.0, 30.0  # in arcsinh: the knots reach a thousand times past the training rows
 _MOST_KNOTS = len(_QUANTILES) + 2 * _TAIL_KNOTS
-_LANES = 32
+_LANES, _LINE_CELLS = 32, 8
 
 
 def empty_codes(n_signals: int, n_rows: int) -> np.ndarray:
@@ -152,19 +152,25 @@ def _fill_codes(
     work: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    """Every knot is compared with every cell, which is quicker than a search."""
+    """Each knot within the range of some cells is compared with all of them, which is quicker than a search."""
     for first in range(0, len(matrix), _LANES):
         for signal in range(len(columns)):
             column, period = columns[signal], periods[signal]
             for lane in range(min(_LANES, len(matrix) - first)):
                 work[lane] = matrix[first + lane, column]
+            for lane in range(signal % _LINE_CELLS, _LANES, _LINE_CELLS):  # a cache line's columns share out its rows
+                v.prefetch(matrix, (first + _LANES + lane, column))
             for lane in range(_LANES if period > 0 else 0):
                 work[lane] -= np.floor(work[lane] / period) * period
             cells = v.load(work, 0, _LANES)
             wide = (cells - origins[signal]) / spreads[signal]
             scaled = v.convert(v.minimum(v.maximum(wide, knots[signal, 0]), knots[signal, -1]), np.float32)
-            line = v.splat(np.float32(0), _LANES)
-            for knot in range(n_knots[signal]):
+            line, least, most = v.splat(np.float32(0), _LANES), v.lane_min(scaled), v.lane_max(scaled)
+            start, stop = -1, 0
+            for knot in range(_MOST_KNOTS):
+                start += knots[signal, knot] <= least
+                stop += knots[signal, knot] <= most
+            for knot in range(min(start, n_knots[signal] - 1), min(stop, n_knots[signal])):
                 past = scaled - knots[signal, knot]
                 line = v.select(past >= 0, past * slopes[signal, knot] + levels[signal, knot], line)
             line = v.select(cells == cells, line, empties[signal])
