@@ -17,6 +17,7 @@ from oddrow.tables.table import Origin, ReadOptions
 
 _GROWTH = 4  # the text, the parsed records and the table
 _CELL_BYTES = 16
+_WINDOW, _FEW_KEYS = 256, 100  # then about 1,600 keys at most escape the sample
 _TEXT = rb'"(?:[^"\\]|\\.)*"'
 _STAND_INS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}  # Python writes these; JSON has none
 
@@ -34,13 +35,12 @@ def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> 
     is_array = bool(re.match(rb"\s*\[", data))
     with reading(file.name, "JSON", RecursionError), _naming_the_line(file.name, data, is_array):
         # Every row gets a cell for every key, so a small file of ever new keys could fill any memory.
-        if is_array:
-            with file.decoding():
-                width = pl.Series([data.decode()]).str.extract_all(r'"[^"]*"\s*:').list.n_unique().item()
-        else:
+        # Reading all the keys adds a third to the time, so a sample comes first.
+        width = _n_keys(b"\n".join(data[at : at + _WINDOW] for at in range(0, len(data), 16 * _WINDOW)))
+        check_width(file.name, width := _n_keys(data) if width > _FEW_KEYS else width)
+        if not is_array:
             types = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
             width = len(list(flattened((name, dtype, pl.first()) for name, dtype in types.items())))
-        check_width(file.name, width)
         check_fits(file.name, width * data.count(b"{" if is_array else b"\n") * _CELL_BYTES)
         frame = pl.read_json(data, infer_schema_length=None) if is_array else pl.read_ndjson(data, schema=types)
     flat = list(flattened((cells.name, cells.dtype, cells) for cells in frame))
@@ -49,6 +49,10 @@ def open_json(file: TextFile, options: ReadOptions, paths: tuple[Path, ...]) -> 
     return LoadedSource(
         Part(pl.DataFrame({own: one for own, (_, one) in zip(origin.columns, flat, strict=True)})), origin
     )
+
+
+def _n_keys(data: bytes) -> int:
+    return pl.Series([data.decode(errors="replace")]).str.extract_all(r'"[^"\n]*"\s*:').list.n_unique().item()
 
 
 @contextlib.contextmanager

@@ -69,7 +69,8 @@ def open_source(location: Any, options: ReadOptions = _AS_FOUND) -> Source:
         if (engines or any(one.delta for one in listings)) and max(len(files), len(listings)) > 1:
             raise OddrowError(f"{name} includes a database or a Delta table; read that by itself")
         if engines:
-            return open_database(engines[0], str(files[0].path), name, options, paths)
+            own = [path for path in paths if engine_of(_start(path))]  # a copy lacks the changes logged beside it
+            return open_database(engines[0], str([*own, files[0].path][0]), name, options, paths)
         if options.query is not None:
             raise _no_database(name)
         if len(set(paths)) < len(paths):

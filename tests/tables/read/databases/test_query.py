@@ -253,3 +253,9 @@ def test_no_password_is_printed_or_written(postgres, capsys, tmp_path, monkeypat
         texts += traceback.format_exception(caught.value)
     assert "analyst:***@" in Path("r.html").read_text()
     assert not [text for text in texts if "hunter2" in text or "y%z" in text]
+
+
+def test_rows_that_are_still_in_sqlites_log_are_read(sqlite):
+    with contextlib.closing(sqlite3.connect(sqlite.location)) as owner, Path(sqlite.location).open("rb") as file:
+        owner.executescript("pragma journal_mode = wal; insert into payments values (300, 'late', 1)")
+        assert sqlite.read().height == read_table(file).n_rows == 301

@@ -53,6 +53,7 @@ class DelimitedSource(Source):
             self._sieve.judge_alone(head)
         else:
             list(self._sieve.sift([head], lambda: [head]))
+        self._verdicts = head.verdicts if share == 1 else None
         self.origin.head = head.records().head(HEAD_ROWS)
         self._n_rows = int(max(1, int(head.is_record.sum())) / share)
 
@@ -106,7 +107,13 @@ class DelimitedSource(Source):
 
     def _sifted(self, lines: Iterable[Lines], again: Rereading) -> Iterator[Lines]:
         left_out, uneven = LeftOut(), UnevenLines(self.origin, self._sieve.columns)
-        for block in cast(Iterator[Lines], self._sieve.sift(lines, again)):
+        first = list(itertools.islice(lines := iter(lines), 1))
+        if self._verdicts is not None and first and first[0].frame.height == len(self._verdicts):
+            first[0].verdicts, judged = self._verdicts, iter(first)  # a small file was judged whole as it was opened
+        else:
+            judged = cast(Iterator[Lines], self._sieve.sift(itertools.chain(iter(first), lines), again))
+        del first
+        for block in judged:
             left_out.add(block)
             uneven.check(block)
             yield block

@@ -39,6 +39,24 @@ def count(data: Bytes, character: str) -> int:
     return sum(int(np.count_nonzero(codes[at : at + step] == ord(character))) for at in range(0, len(codes), step))
 
 
+def _count_unquoted(data: Bytes, character: str) -> int:
+    """With a bit for each byte, a running exclusive-or of the quotes marks what lies between them."""
+    codes, step, total, is_open = np.frombuffer(data, np.uint8), 2**18, 0, False
+    for at in range(0, len(codes), step):
+        masks = [codes[at : at + step] == ord(one) for one in ('"', character)]
+        if not (is_open or masks[0].any()):
+            total += int(np.count_nonzero(masks[1]))
+            continue
+        bits = (np.packbits(mask, bitorder="little") for mask in masks)
+        inside, wanted = (np.append(one, np.zeros(-len(one) % 8, np.uint8)).view("<i8") for one in bits)
+        for shift in 1, 2, 4, 8, 16, 32:
+            inside ^= inside << shift
+        ends_open = np.logical_xor.accumulate(np.append(is_open, inside < 0))
+        outside = np.where(ends_open[:-1], inside, ~inside)
+        total, is_open = total + int(np.bitwise_count((wanted & outside).view("<u8")).sum()), ends_open[-1]
+    return total
+
+
 def is_bare(block: bytes) -> bool:
     """Whether it has no quote, and no stray carriage return."""
     return b'"' not in block and (b"\r" not in block or block.count(b"\r\n") == count(block, "\r"))
@@ -90,8 +108,8 @@ class Splitter:
         full = np.broadcast_to(np.int32(frame.width), frame.height)
         if frame.width == 1 or not frame.to_series(-1).has_nulls():
             return full
-        # No line has too many fields, so without quotes the right total shows that none has too few.
-        if count(data, self.separator) == frame.height * (frame.width - 1) and not count(data, '"'):
+        # No line has too many fields, so the right total shows that none has too few.
+        if _count_unquoted(data, self.separator) == frame.height * (frame.width - 1):
             return full
         others, step = bytes(set(range(256)) - {*self.separator.encode(), *b'"\n'}), 2**22
         marks = b"".join(bytes(data[at : at + step]).translate(None, others) for at in range(0, len(data), step))

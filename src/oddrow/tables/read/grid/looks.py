@@ -21,12 +21,14 @@ _FIGURE = re.compile(r"[^ae1]*1[^ae]*(?:e[+-]?1+)?")
 _TWO_WORDS = re.compile(r"[ae]{2}\W+[ae]{2}")
 _IDEOGRAPH = re.compile("[\u3040-\ud7af]")  # these scripts put no space between words
 _JUDGED_LETTERS = 100
+TEXT = pl.first().str.strip_chars().fill_null("")
+_SHAPE = TEXT.str.replace_many(list("023456789"), ["1"])
 
 
-def as_text(frame: pl.DataFrame) -> pl.Series:
-    """The judged cells, column after column, without their padding."""
-    columns = (spelled(cells) for cells in frame[:, :JUDGED_COLUMNS])
-    return pl.concat(columns, rechunk=True).str.strip_chars().fill_null("")
+def as_text(frame: pl.DataFrame, found: pl.Expr = TEXT) -> pl.Series:
+    """The judged cells, column after column; or what is ``found`` from them, in the same call to Polars."""
+    cells = pl.concat(map(spelled, frame.get_columns()[:JUDGED_COLUMNS]), rechunk=True)
+    return cells.to_frame().select(found).to_series()
 
 
 def spelled(cells: pl.Series) -> pl.Series:
@@ -39,7 +41,7 @@ def by_cell(frame: pl.DataFrame, found: pl.Series) -> np.ndarray:
 
 
 def kinds_of(frame: pl.DataFrame) -> np.ndarray:
-    shapes = as_text(frame).str.replace_many(list("023456789"), ["1"]).to_list()
+    shapes = as_text(frame, _SHAPE).to_list()
     return by_cell(frame, pl.Series(list(map(_kind, shapes)), dtype=pl.Int8))
 
 
@@ -59,7 +61,7 @@ def _kind(cell: str) -> int:
 
 def patterns_of(frame: pl.DataFrame) -> np.ndarray:
     """Each judged cell with 9 for every run of digits, so that INV-7 and INV-23 are one."""
-    return by_cell(frame, as_text(frame).str.replace_all("[0-9]+", "9"))
+    return by_cell(frame, as_text(frame, TEXT.str.replace_all("[0-9]+", "9")))
 
 
 def usual_kinds(kinds: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from oddrow.tables.read.grid.looks import (
     CODE,
     EMPTY,
     FIGURE,
+    TEXT,
     TIME,
     WORD,
     as_text,
@@ -51,7 +52,7 @@ class Columns:
 
     def sparse_rows(self, frame: pl.DataFrame) -> np.ndarray:
         """The rows that could be subtotals: figures beside a gap, and either the word for a total or no date."""
-        judged = frame[:, : len(self.kinds)].get_columns()
+        judged = frame.get_columns()[: len(self.kinds)]
         if sum(kind in (TIME, WORD) and not one.has_nulls() for one, kind in zip(judged, self.kinds, strict=True)) > 1:
             return np.zeros(0, np.int64)
         labels = [cells for place, cells in enumerate(judged) if place not in self.summed]
@@ -62,7 +63,8 @@ class Columns:
             return np.zeros(0, np.int64)
         n_labels = sum(cells.is_not_null().cast(pl.UInt8) for cells in labels)
         rows = (functools.reduce(pl.Series.__or__, gaps) & (n_labels < 2)).arg_true()
-        found = np.zeros(len(rows), bool)
+        if not len(found := np.zeros(len(rows), bool)):
+            return np.zeros(0, np.int64)
         for cells in (cells for cells in [judged[0], *labels] if cells.dtype == pl.String):
             found |= cells.gather(rows).str.contains(_TOTAL).fill_null(False).to_numpy()
         for place in np.flatnonzero((self.kinds == TIME) & self.is_required)[:1]:
@@ -80,7 +82,7 @@ class Columns:
 
     def says_total(self, rows: pl.DataFrame) -> np.ndarray:
         """Which cells do, by row and column."""
-        return by_cell(rows, as_text(rows).str.contains(_TOTAL))
+        return by_cell(rows, as_text(rows, TEXT.str.contains(_TOTAL)))
 
     def signs(self, rows: pl.DataFrame, n_fields: np.ndarray, follows_blank: np.ndarray, are_last: bool) -> np.ndarray:
         """How many signs each row gives of being no record."""
