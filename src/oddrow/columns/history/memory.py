@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 import sqlite3
 import threading
@@ -39,6 +40,7 @@ class Memory:
     def __init__(self, plan: HistoryPlan, owner: bytes, path: str | os.PathLike[str] | None = None) -> None:
         self._plan, self._owner, self._name = plan, owner, f"the state {path}" if path else "the state"
         self._width, self._lock = state_width(plan), threading.RLock()
+        self._is_shared = path is not None
         self._fresh = bytes(8 * self._width)
         self._lengths = [FIRST_PAIR + 2 * index + 1 for index in plan.listed]
         self._row, self._bounds = np.zeros(1, np.int64), np.array([0, 1])
@@ -73,10 +75,11 @@ class Memory:
     def record(self, entity: str | None, time: float, values: np.ndarray, remember: bool = True) -> np.ndarray:
         """The plan's columns for the one row of ``values``."""
         derived = np.full((1, len(self._plan.measures)), np.nan)
-        if entity is None or not np.isfinite(time):
+        if entity is None or not math.isfinite(time):
             return derived
         key, database, zero = self._key(entity), self._database, self._row
-        with self.transaction():
+        # One write is whole by itself, so only a file, which another process may be writing, needs a transaction.
+        with self.transaction() if self._is_shared else self._lock:
             sums, old = self._unpacked(database.execute(_READ, (key,)).fetchone())
             lists, ends = np.empty(len(old) + self._plan.n_lists, np.int32), np.empty(1, np.int64)
             line, before = (zero, self._bounds, np.array([time])), (sums[None], old, zero, zero)
