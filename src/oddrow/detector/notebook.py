@@ -20,16 +20,17 @@ def as_html(detector: FittedDetector) -> str:
     lines = [f"Flags {detector.cut.rule}."]
     if (threshold := typable(detector.cut.threshold)) not in detector.cut.rule:
         lines[0] += f" The threshold is {threshold}."
-    if history := detector.layout.history:
-        lines.append(f"Compares each row with the earlier rows of its {history.entity}, by {history.time}.")
     columns, used = detector.schema.summary(), set(detector.layout.input_names)
+    if history := detector.layout.history:
+        used.add(history.entity)
+        lines.append(f"Compares each row with the earlier rows of its {history.entity}, by {history.time}.")
     rows = [
         f'<tr style="background:none;{"" if name in used else _FAINT}">'
         + "".join(f'<td style="{_CELL}">{_text(cell)}</td>' for cell in (name, role, detail))
         + "</tr>"
         for name, role, detail in columns[:_MOST_LINES]
     ]
-    table = f'<table style="border-collapse:collapse;margin:4px 0 0 16px">{"".join(rows)}</table>'
+    table = f'<table style="border-collapse:collapse;color:inherit;font:inherit;margin:4px 0 0 16px">{"".join(rows)}</table>'
     parts = [
         f'<div><b>oddrow.Detector</b> <span style="{_FAINT}">{_text(", ".join(facts))}</span></div>',
         *(f"<div>{_text(line)}</div>" for line in lines),
