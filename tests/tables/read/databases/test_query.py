@@ -172,7 +172,7 @@ TYPES = {
     f"'{UUID}'::uuid": UUID,
     "interval '1 day 90 seconds'": 86490.0,
     "date '2024-02-29'": datetime.date(2024, 2, 29),
-    "timestamptz '2024-01-01 01:00+01'": datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC),
+    "timestamptz '2024-01-01 01:00:00+01'": datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC),
     "'infinity'::timestamp": None,
     "time '10:30'": datetime.time(10, 30),
     "true": True,
@@ -181,7 +181,8 @@ TYPES = {
 
 def test_duckdbs_types_arrive_as_their_values(duck):
     types = TYPES | {"(2::hugeint << 100)": 2**101, "'b'::enum('a', 'b')": "b", "[1, 2]": "[1, 2]", "{'a': 4}": 4}
-    assert duck.read(f"select {', '.join(types)}").row(0) == tuple(types.values())
+    frame = duck.read(f"select {', '.join(types)}")
+    assert frame.row(0) == tuple(types.values()) and pl.Datetime("us", "UTC") in frame.dtypes
 
 
 def test_the_types_of_postgres_arrive_as_their_values(postgres):

@@ -133,7 +133,8 @@ def _selection(names: list[str], types: Sequence[str]) -> str:
 
 def _columns(batches: Any, types: Sequence[str]) -> Iterator[list[pl.Series]]:
     for batch in batches:
-        pairs = zip(pl.DataFrame(batch), types, strict=True)
+        in_utc = pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC")  # DuckDB gives this machine's zone
+        pairs = zip(pl.DataFrame(batch).with_columns(in_utc), types, strict=True)
         yield [_figures(cells) if own in ("numeric", "money", "hugeint", "uhugeint") else cells for cells, own in pairs]
 
 
