@@ -1,5 +1,6 @@
 """Finds approval limits from the amounts that pile up just below them."""
 
+import numpy as np
 import polars as pl
 
 from oddrow.cases.chance import binomial_tail
@@ -48,5 +49,5 @@ def find_limits(ledger: Ledger) -> tuple[int, ...]:
 
 def _count(payees: pl.Series) -> int:
     """One or two payees' habits are no limit, so none counts for more than the third busiest."""
-    counts = payees.drop_nulls().unique_counts().sort(descending=True)
-    return payees.null_count() + int(counts.clip(0, counts[2] if len(counts) > 2 else 1).sum())
+    counts = np.sort(np.unique_counts(payees.drop_nulls().to_numpy()).counts)
+    return payees.null_count() + int(counts.clip(0, counts[-3] if len(counts) > 2 else 1).sum())

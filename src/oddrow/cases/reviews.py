@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.cases.case import money
+from oddrow.cases.case import Case, listed, money
 from oddrow.cases.run import Audit
 from oddrow.errors import OddrowError
 from oddrow.tables.read.verdicts import CHOICES, CONFIRMED, FINE, NOTE, UNDECIDED, VERDICT, read_reviewed
@@ -23,7 +23,7 @@ GROWTH = 1.25  # a case marked fine comes back with this many times its money or
 _EARLIER = "earlier"  # the sheet that hands old verdicts on, so that next month needs only the latest workbook
 _LISTED_ROWS = 2000  # numbers in one cell, which holds 32,767 characters
 _SHEET_CELLS = 500_000  # of the cases' rows: about ten seconds of writing
-_REVIEW = pl.Schema(
+REVIEW_COLUMNS = pl.Schema(
     {
         VERDICT: pl.String,
         NOTE: pl.String,
@@ -39,7 +39,7 @@ _REVIEW = pl.Schema(
 
 def read_reviews(sources: Iterable[Any]) -> pl.DataFrame:
     """Each case that has a verdict or a note in these workbooks or tables. A later one overrules an earlier."""
-    parts = [_REVIEW.to_frame()]
+    parts = [REVIEW_COLUMNS.to_frame()]
     for source in sources:
         if _EARLIER in _sheet_names(source):
             parts.append(_review(*read_reviewed(source, options=ReadOptions(sheet=_EARLIER))))
@@ -62,27 +62,37 @@ def _review(table: Table, verdicts: np.ndarray) -> pl.DataFrame:
     if not table.origin.match("key"):
         raise OddrowError(f"{table.name} has no column 'key'; --reviewed takes what an earlier audit wrote with --out")
     nothing = pl.repeat(None, table.n_rows, eager=True)
-    cells = {name: table.column(own) if (own := table.origin.match(name)) else nothing for name in _REVIEW}
+    cells = {name: table.column(own) if (own := table.origin.match(name)) else nothing for name in REVIEW_COLUMNS}
     words = {CONFIRMED: CHOICES[0], FINE: CHOICES[1], UNDECIDED: CHOICES[2]}
     typed = zip(verdicts.tolist(), cells[VERDICT], strict=True)
     cells[VERDICT] = pl.Series([None if cell in (None, "") else words[one] for one, cell in typed], dtype=pl.String)
-    frame = pl.DataFrame(cells).cast(_REVIEW, strict=False).with_columns(pl.col(pl.String).replace("", None))
+    frame = pl.DataFrame(cells).cast(REVIEW_COLUMNS, strict=False).with_columns(pl.col(pl.String).replace("", None))
     return frame.filter(pl.col("key").is_not_null(), pl.col(VERDICT).is_not_null() | pl.col(NOTE).is_not_null())
+
+
+def has_grown(case: Case, amount: float | None, n_rows: float | None) -> bool:
+    """Whether a case is much larger than when it was reviewed with that amount and so many rows."""
+    return bool((amount and case.amount >= GROWTH * amount) or (n_rows and len(case.rows) >= GROWTH * n_rows))
 
 
 def without_fine(audit: Audit, reviews: pl.DataFrame) -> Audit:
     """Leave out the cases that were marked fine, unless they have grown."""
-    fine = {one["key"]: one for one in reviews.filter(pl.col(VERDICT) == CHOICES[1]).iter_rows(named=True)}
-    kept = []
+    fine, kept = _marked_fine(reviews), []
     for one in audit.cases:
-        if (then := fine.get(one.key)) is None:
+        if one.key not in fine:
             kept.append(one)
-            continue
-        amount, n_rows = then["amount"] or one.case.amount, round(then["n_rows"] or len(one.case.rows))
-        if one.case.amount >= GROWTH * amount > 0 or len(one.case.rows) >= GROWTH * n_rows:
-            reason = f"{one.case.reason}. It was marked fine at {counted(n_rows, 'row')} and {money(100 * amount)}"
+        elif has_grown(one.case, *fine[one.key]):
+            amount, n_rows = fine[one.key]
+            then = [counted(round(n_rows), "row")] if n_rows else []
+            then += [money(100 * amount)] if amount else []
+            reason = f"{one.case.reason}. It was marked fine at {listed(then)}"
             kept.append(dataclasses.replace(one, case=dataclasses.replace(one.case, reason=reason)))
     return dataclasses.replace(audit, cases=kept, n_set_aside=len(audit.cases) - len(kept))
+
+
+def _marked_fine(reviews: pl.DataFrame) -> dict[str, tuple[float | None, float | None]]:
+    fine = reviews.filter(pl.col(VERDICT) == CHOICES[1]).select("key", "amount", "n_rows")
+    return {key: (amount, n_rows) for key, amount, n_rows in fine.iter_rows()}
 
 
 def check_no_verdicts(path: PathLike) -> None:
@@ -98,12 +108,14 @@ def check_no_verdicts(path: PathLike) -> None:
 
 
 def flat_cases(audit: Audit, reviews: pl.DataFrame, most_rows: int | None = None) -> pl.DataFrame:
-    """The cases with their row numbers as text. Notes carry over, and so does any verdict but fine."""
+    """The cases with their row numbers as text. Notes and verdicts carry over, but a grown case is open again."""
     rows = pl.col("rows")
     shown = (rows if most_rows is None else rows.list.head(most_rows)).cast(pl.List(pl.String)).list.join(", ")
     if most_rows is not None:
         shown += pl.when(rows.list.len() > most_rows).then(pl.lit(", ...")).otherwise(pl.lit(""))
-    carried = reviews.select("key", NOTE, pl.when(pl.col(VERDICT) != CHOICES[1]).then(VERDICT))
+    fine = _marked_fine(reviews)
+    grown = [one.key for one in audit.cases if one.key in fine and has_grown(one.case, *fine[one.key])]
+    carried = reviews.select("key", NOTE, pl.when(~pl.col("key").is_in(grown)).then(VERDICT))
     cases = audit.frame.with_columns(n_rows=rows.list.len().cast(pl.Int64), rows=shown)
     cases = cases.join(carried, on="key", how="left", maintain_order="left").with_row_index("rank", 1)
     first = ["rank", VERDICT, NOTE, "kind", "party", "amount", "reason", "n_rows"]

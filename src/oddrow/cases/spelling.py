@@ -1,5 +1,7 @@
 """When two names, or two document numbers, are one thing typed in two ways."""
 
+import string
+
 import numpy as np
 import polars as pl
 from rapidfuzz.distance import OSA
@@ -18,8 +20,9 @@ def name_key(name: pl.Expr) -> pl.Expr:
 
 def number_key(document: pl.Expr) -> pl.Expr:
     """A document number without case, punctuation or leading zeros, and with the letters O and I read as digits."""
-    plain = document.str.to_uppercase().str.replace_all(r"[\W_]", "")
-    return plain.str.replace_many(["O", "I"], ["0", "1"]).str.strip_chars_start("0")
+    # One pass of literal replacements takes a fraction of the time that a pattern does.
+    respellings = dict.fromkeys(string.punctuation + " \t\xa0\u2013", "") | {"O": "0", "I": "1"}
+    return document.str.to_uppercase().str.replace_many(respellings).str.strip_chars_start("0")
 
 
 def similar_names(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -18,6 +18,8 @@ _FEWEST_AMOUNTS = 300  # Nigrini's least for the first-two-digits test
 _NARROWEST = 30  # the 99th percentile over the 1st; a narrower column cannot spread over the digits
 _WORST_FIT = 0.03  # mean absolute deviation of first digits: twice what Nigrini calls nonconformity
 _FEWEST_REPEATS = 8
+_MEDIAN_SQUARE = 0.455  # of a standard normal
+_CAUTION = 0.2  # the expected counts are themselves estimates
 _SIDE = 5  # pairs of digits on each side that show what is usual there
 
 
@@ -123,15 +125,15 @@ def _spikes(ledger: Ledger, rows: pl.DataFrame, prices: pl.DataFrame) -> list[Ca
     # Cells vary more than Poisson's law says, by a factor that the well-filled ones show.
     filled = expected >= 10
     deviations = (counts - np.median(windows, axis=1) * shares)[filled] ** 2 / expected[filled]
-    dispersion = max(1.0, float(deviations.clip(0, 25).mean())) if filled.any() else 1.0
+    dispersion = max(1.0, float(np.median(deviations)) / _MEDIAN_SQUARE) if filled.any() else 1.0
     cells = pl.DataFrame({"count": counts, "expected": expected}).with_row_index("cell")
     cells = cells.with_columns(
         low=(pl.col("cell") % 90 + 10) * pl.lit(10, pl.Int64).pow(pl.col("cell") // 90 + 2),
         chance=poisson_tail(pl.col("count") / dispersion, pl.col("expected") / dispersion),
     )
-    cells = cells.filter(pl.col("count") >= _FEWEST_REPEATS, pl.col("count") > 1.2 * pl.col("expected"))
+    cells = cells.filter(pl.col("count") >= _FEWEST_REPEATS, pl.col("count") > 1.1 * pl.col("expected"))
     cases = []
-    for cell in beyond_chance(cells, pl.lit(0.1 / len(counts))).iter_rows(named=True):
+    for cell in beyond_chance(cells, _CAUTION * pl.col("count") * pl.col("low") / ledger.total).iter_rows(named=True):
         behind = free.filter(pl.col("cell") == cell["cell"])
         excess, low, digits = cell["count"] - cell["expected"], cell["low"], cell["cell"] % 90 + 10
         reason = (

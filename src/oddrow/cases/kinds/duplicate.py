@@ -22,6 +22,7 @@ _OFTEN = 4  # an amount paid to one payee this many times is its price
 _HABIT = 0.2  # a payee with this share of its payments in such pairs bills that way
 _PRIOR_PAYMENTS = 20  # a payee's own rate counts as much as the ledger's once it has this many payments
 _SORT: list[str | pl.Expr] = ["names", "numbers", "same_buyer", pl.col("gap") == 0]
+_HABITUAL = (pl.col("others") - 1).clip(0)  # of a payee's other such pairs, one may be a second mistake
 
 
 def find(ledger: Ledger) -> list[Case]:
@@ -182,7 +183,7 @@ def _weighed(pairs: pl.DataFrame) -> pl.DataFrame:
     of_buyer, of_payee = (pl.col(turn) - pl.col(f"{turn}_1") for turn in ("buyer_turn", "turn"))
     between = pl.when("same_buyer").then(of_buyer).otherwise(of_payee)
     tries = pl.when(pl.col("names") == "same").then(between).otherwise(1).clip(1)
-    habit = (pl.col("others") - 1).clip(0) / pl.col("n_band")  # one other pair may be a second mistake
+    habit = _HABITUAL / pl.col("n_band")
     same_amount = (tries * (fresh + price) + habit).clip(0, 1)
     # One payee seldom gives two invoices one number. A hundred-to-one against is cautious, and so is the tenfold more
     # for numbers that only look alike.
@@ -201,7 +202,7 @@ def _rated(pairs: pl.DataFrame) -> pl.DataFrame:
         .then(pl.when(is_apart).then((is_numbered & is_apart).sum()).otherwise(is_numbered.sum()))
         .otherwise(pl.when(is_apart).then(is_apart.sum()).otherwise(pl.len()))
     ) / pl.col("n_entries")
-    own = (pl.col("others") + _PRIOR_PAYMENTS * usual) / (pl.col("n_band") + _PRIOR_PAYMENTS)
+    own = (_HABITUAL + _PRIOR_PAYMENTS * usual) / (pl.col("n_band") + _PRIOR_PAYMENTS)
     return pairs.with_columns(rate=pl.max_horizontal(own, usual) + pl.col("chance"))
 
 

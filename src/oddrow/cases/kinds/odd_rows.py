@@ -85,6 +85,6 @@ def _with_size_tail(rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
 
 def _case(one: dict[str, Any]) -> Case:
     count, reason = len(one["rows"]), one["reason"]
-    reason = reason if count == 1 else f"{count:,} rows are odd in {one['column']}, the oddest thus: {reason}"
+    reason = reason if count == 1 else f"{count:,} rows are odd in {one['column']}. The oddest: {reason}"
     party = None if one[PAYEE] is None else (0, one[PAYEE])
     return Case(np.sort(one["rows"]), one["total"] / 100, min(1, _DOUBT * one["p"]), reason, one["column"], party)

@@ -139,7 +139,7 @@ def _case(ledger: Ledger, group: dict[str, Any], n_entries: int, party: tuple[in
     others = group["n_slots"] - count
     reason = (
         f"{counted(count, 'posting')} of {money(group['total'])}{' in all' * (count > 1)} {when}; "
-        f"{f'only {others:,}' if others else 'none'} of the other {n_entries - count:,} were made then"
+        f"{f'only {others:,}' if others else 'none'} of the {n_entries - count:,} other unscheduled ones were made then"
     )
     subject = group["unit"] if party else f"{group['unit']} {group['first']}"
     return Case(ledger.rows(group["ids"]), group["total"] / 100, group["chance"], reason, subject, party)

@@ -23,9 +23,12 @@ _FEWEST_PAYMENTS = 5
 _FEWEST_PEERS = 8
 _ENOUGH = 5  # payments show a habit; counting more in full would only favour big parties
 _MOST_DAYS = 20  # the same for the days that show a late start
+_RAREST = 0.005  # no trait counts as rarer than this, so that several marks outweigh being the very largest
 _NOTABLE = 0.15  # a trait counts for a party that is within this top share of its peers
 _CAUTION = 0.6  # would be 1 if honest traits did not go together, as large and round amounts do
 _LARGE = 2.5  # times the usual party's median payment
+_VERY_LARGE = 8
+_FALSE_STARTS = 0.25  # very large parties in a ledger that may seem to start late by chance
 _SCREENED = 20  # payments
 _SERIAL_STEP = 3  # a vendor whose numbers rise by no more than this has next to no other customers
 
@@ -34,7 +37,7 @@ _SERIAL_STEP = 3  # a vendor whose numbers rise by no more than this has next to
 class _Trait:
     name: str
     strength: pl.Expr  # higher is odder; 0 for a party that does not have the trait
-    words: Callable[[dict[str, Any]], str]
+    words: Callable[[dict[str, Any]], str] | None  # None where other traits say it
 
 
 def find(ledger: Ledger) -> list[Case]:
@@ -158,6 +161,11 @@ def _traits(ledger: Ledger, column: int, peers: pl.DataFrame) -> list[_Trait]:
         lateness = -pl.col("n_days").clip(0, _MOST_DAYS) * (1 - pl.col("earlier")).log()
         strength = pl.when(pl.col("earlier") > 0.15).then(lateness).otherwise(0)
         traits.insert(0, _Trait("new", strength, lambda one: f"it first appears on {date(one['first'])}"))
+        # Together these two are the commonest mark of an invented vendor, and honest newcomers mostly start small.
+        times_typical = pl.col("median") / typical
+        is_large = times_typical >= _VERY_LARGE
+        is_both = is_large & (strength > (is_large.sum() / _FALSE_STARTS).log())
+        traits.append(_Trait("new and large", pl.when(is_both).then(strength * times_typical.log()), None))
     if ledger.limits:
         limits = listed(map(figure, ledger.limits), "or")
         traits.append(_Trait("near", share_of("n_near"), lambda one: f"{one['n_near']:,} are just under {limits}"))
@@ -183,8 +191,8 @@ def _unlike_peers(ledger: Ledger, column: int, peers: pl.DataFrame) -> list[Case
     weight = _CAUTION * (3 / len(peers) + pl.col("total") / ledger.total) / 4
     cases = []
     for one in beyond_chance(peers.filter(has_several), weight).iter_rows(named=True):
-        shown = [trait for trait in traits if one["surprises"][trait.name]]
-        reason = f"{one['n']:,} {ledger.noun}s total {money(one['total'])}: {'; '.join(t.words(one) for t in shown)}"
+        shown = [trait.words(one) for trait in traits if trait.words and one["surprises"][trait.name]]
+        reason = f"{one['n']:,} {ledger.noun}s total {money(one['total'])}: {'; '.join(shown)}"
         party = column, one[f"party{column}"]
         ids = ledger.purchases["id"].filter(ledger.purchases[f"party{column}"] == party[1]).to_list()
         cases.append(Case(ledger.rows(ids), one["total"] / 100, one["chance"], reason, party=party))
@@ -194,7 +202,7 @@ def _unlike_peers(ledger: Ledger, column: int, peers: pl.DataFrame) -> list[Case
 def _surprise(strength: pl.Expr) -> pl.Expr:
     """Minus the log of the share of the peers that are as odd, where that share is notable."""
     share = (strength.rank("average", descending=True) - 0.5) / pl.len()
-    return pl.when(strength > 0, share <= _NOTABLE).then(-share.log()).otherwise(0.0)
+    return pl.when(strength > 0, share <= _NOTABLE).then(-share.clip(_RAREST).log()).otherwise(0.0)
 
 
 def _joint_tail(surprises: np.ndarray) -> np.ndarray:

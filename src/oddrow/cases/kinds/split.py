@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.cases.case import CannotCheckError, Case, figure, listed, money, period
-from oddrow.cases.chance import beyond_chance, poisson_tail
+from oddrow.cases.chance import FALSE_SHARE, beyond_chance, poisson_tail
 from oddrow.cases.ledger import PAYEE, Ledger
 from oddrow.cases.limits import round_figures
 
@@ -89,8 +89,18 @@ class _Search:
         runs, ids = runs.sort("chance", "total", "limit", "nearness", *self.buyers), pl.col("ids").list
         runs = runs.filter(ids.first().is_first_distinct(), ids.last().is_first_distinct())
         # Where the limit is only a round figure, the whole ledger was searched; otherwise just the amounts below it.
-        searched = near.unique("id")["cents"].sum() if is_known else self.total * len(_GAPS)
-        return beyond_chance(runs, pl.col("total") / max(1, searched)).to_dicts()
+        in_band = dict(near.group_by("nearness").agg(pl.col("cents").sum()).iter_rows())
+        searched = (
+            pl.col("nearness").replace_strict(in_band, return_dtype=pl.Int64)
+            if is_known and in_band
+            else self.total * len(_GAPS)
+        )
+        runs = runs.with_columns(near_share=near["id"].n_unique() / self.purchases.height if is_known else 1)
+        # A payee's runs share its habits, so only its clearest one says how many others can be trusted.
+        runs = runs.with_columns(weight=pl.col("total") / searched)
+        expected = pl.col("chance") / pl.col("weight")
+        clearest = beyond_chance(runs.sort(expected).unique(PAYEE, keep="first"), pl.col("weight"))
+        return runs.filter(expected <= FALSE_SHARE * clearest.height).to_dicts()
 
 
 def _habits(purchases: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -150,8 +160,8 @@ def _runs(parts: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     together = pl.col("n_together") - pl.col("own_together") + _PRIOR_PAYMENTS * _PRIOR_COMPANIONS
     companions = together / (others + _PRIOR_PAYMENTS) + (others + 1) / pl.col("active") * span
     mean = share * pl.max_horizontal(companions, pl.col("n_window") - count)
-    # Equal amounts are one choice, not several, and under one number or days apart they are a duplicate.
-    choices = pl.min_horizontal(count, pl.col("n_amounts") + 2, _MOST_PARTS)
+    # Many equal amounts are more likely one price, and two under one number or days apart are a duplicate.
+    choices = pl.min_horizontal(count, pl.col("n_amounts") + 3, _MOST_PARTS)
     is_copy = pl.when("has_documents").then(pl.col("n_documents") == 1).otherwise((count == 2) & (span > 0))
     runs = runs.filter(~((pl.col("n_amounts") == 1) & is_copy), span <= _LONGEST_DAYS)
     return runs.with_columns(chance=poisson_tail(choices - 1, mean))
@@ -177,6 +187,6 @@ def _case(ledger: Ledger, run: dict[str, Any], doubt: int) -> Case:
     )
     if others := run["n_party"] - count:
         reason += f"; of its {others:,} others, {run['n_near'] - count or 'none'} came as near"
-    rate = min(1, max(run["chance"], 1 / ledger.payments.height) * doubt)
+    rate = min(1, max(run["chance"] * run["near_share"], 1 / ledger.payments.height) * doubt)
     subject = f"{run['limit']} {run['first']}"
     return Case(ledger.rows(run["ids"]), run["total"] / 100, rate, reason, subject, (0, run[PAYEE]), run["limit"] / 100)
