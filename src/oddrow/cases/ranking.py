@@ -13,10 +13,10 @@ import numpy as np
 from oddrow.cases.case import Case
 from oddrow.cases.ledger import Ledger
 
-# Money counts in full up to the size that nine payments in ten stay below. Beyond that, a thousand times the money is
+# Money counts in full up to the size that nine payments in ten stay below. Beyond that, 300 times the money is
 # worth about ten times the rarity; counted in full, it would make the list one of big vendors.
 _LARGE = 0.9
-_BEYOND = 0.3
+_BEYOND = 0.4
 _FEW_ROWS = 10  # money that is spread over more rows than this takes longer to check, and counts for less
 _VAGUE = ("digits", "odd rows")  # these say less than a better case that holds the same rows
 

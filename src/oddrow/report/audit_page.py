@@ -18,7 +18,7 @@ from oddrow.text.plurals import counted
 
 _LISTED_CASES = 1000
 _SHOWN_CELLS = 100_000  # of the cases' rows, shared among them, so that the page can be mailed
-_MOST_ROWS, _MOST_COLUMNS = 200, 10  # of one case
+_MOST_ROWS, _MOST_COLUMNS = 200, 8  # of one case
 _PICTURES = 12
 _KIND = 0  # the place of that column in the list
 _MEANINGS = {
@@ -82,20 +82,30 @@ def case_listing(audit: Audit, count: int = _LISTED_CASES) -> Listing:
         ListColumn("Row numbers", numbers, shown=False),
         ListColumn("Why", cases["reason"].to_list(), style="prose"),
     ]
-    return Listing("case", columns, _opened(audit, [one.case for one in audit.cases[:count]]), len(audit.cases), 300)
+    return Listing("case", columns, _opened(audit, [one.case for one in audit.cases[:count]]), len(audit.cases), 120)
 
 
 def _opened(audit: Audit, cases: list[Case]) -> list[Opened]:
     """Each case's rows. Better cases get more of the room, and every case gets some."""
     fields, cells = audit.ledger.fields, audit.ledger.cells
     first = (fields.time, fields.time_of_day, *fields.parties, fields.document, fields.item, fields.quantity)
-    names = list(dict.fromkeys(filter(None, (*first, fields.amount, fields.credit, *cells.columns))))[:_MOST_COLUMNS]
+    named = list(filter(None, (*first, fields.amount, fields.credit)))
+    # The rest of the room goes to the columns that say most: the well-filled ones with many different words.
+    others = [name for name in cells.labels if name not in named and cells.n_filled(name) > cells.n_rows / 2]
+    others.sort(
+        key=lambda name: (
+            -round(cells.share_matching(name, r"\pL{3}")),
+            cells.share_matching(name, " ") < 0.5,
+            -cells.n_distinct(name),
+        )
+    )
+    names = [*named, *others, *(name for name in cells.numbers if name not in named)][: max(_MOST_COLUMNS, len(named))]
     room, shown = _SHOWN_CELLS // len(names) - 5 * len(cases), []
     for case in cases:
         shown.append(case.rows[: min(_MOST_ROWS, 5 + max(0, room))])
         room -= max(0, len(shown[-1]) - 5)
     places = np.concatenate(shown)
-    texts = [cells.text(name)[places].fill_null("").str.slice(0, 60) for name in names]
+    texts = [_cells(audit, name, places) for name in names]
     lines = iter(zip(map(str, audit.row_numbers(places)), *texts, strict=True))
     return [
         Opened(
@@ -105,6 +115,17 @@ def _opened(audit: Audit, cases: list[Case]) -> list[Opened]:
         )
         for case, rows in zip(cases, shown, strict=True)
     ]
+
+
+def _cells(audit: Audit, name: str, places: np.ndarray) -> list[str]:
+    ledger = audit.ledger
+    texts = ledger.cells.text(name)[places].fill_null("")
+    if name in ledger.cells.times:
+        texts = texts.str.replace(r"(:\d\d)\.0+$", "$1")
+    if name not in (ledger.fields.amount, ledger.fields.credit):
+        return texts.to_list()
+    amounts = zip(ledger.cells.numbers[name][places], texts, strict=True)
+    return [text if amount is None or round(amount, 2) != amount else f"{amount:,.2f}" for amount, text in amounts]
 
 
 def _cards(audit: Audit) -> list[_Card]:

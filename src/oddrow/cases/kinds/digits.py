@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddrow.cases.benford import SHARES, SMALLEST, count_digits, leading_pair, power
+from oddrow.cases.benford import PAIRS, SHARES, SMALLEST, count_digits, leading_pair, power
 from oddrow.cases.case import CannotCheckError, Case, figure, money
 from oddrow.cases.chance import beyond_chance, poisson_tail
 from oddrow.cases.ledger import PAYEE, Ledger
@@ -20,6 +20,7 @@ _WORST_FIT = 0.03  # mean absolute deviation of first digits: twice what Nigrini
 _FEWEST_REPEATS = 8
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 _CAUTION = 0.2  # the expected counts are themselves estimates
+_TALL = 2  # times the expected count
 _SIDE = 5  # pairs of digits on each side that show what is usual there
 
 
@@ -43,7 +44,7 @@ def find(ledger: Ledger) -> list[Case]:
     shared = _shared_amounts(ledger, prices)
     cases = [_repeat_case(ledger, rows, one) for one in shared.iter_rows(named=True)]
     cases += [_repeat_case(ledger, rows, one) for one in _favourites(ledger, prices).iter_rows(named=True)]
-    return cases + _spikes(ledger, rows, prices.join(shared, on="cents", how="anti"))
+    return cases + _tallest(ledger, rows) + _spikes(ledger, rows, prices.join(shared, on="cents", how="anti"))
 
 
 def why_not_benford(ledger: Ledger) -> str:
@@ -110,6 +111,31 @@ def _repeat_case(ledger: Ledger, rows: pl.DataFrame, one: dict[str, Any]) -> Cas
     return Case(ledger.rows(rows["id"].to_list()), cents * len(rows) / 100, one["chance"], reason, str(cents), party)
 
 
+def _tallest(ledger: Ledger, rows: pl.DataFrame) -> list[Case]:
+    """The spike that stands out in the plot, if one amount makes it. That may well be a fee, so it ranks low."""
+    digits = count_digits(ledger.lines["cents"])
+    place = int(np.argmax(digits.counts - digits.expected))
+    pair, count, expected = PAIRS[place], digits.counts[place], digits.expected[place]
+    behind = rows.filter(leading_pair(pl.col("cents")) == pair)
+    if count < _TALL * expected + 5 * expected**0.5 or not behind.height:
+        return []
+    cents, times = behind["cents"].value_counts().sort("count", "cents").row(-1)
+    if times < (count - expected) / 2:
+        return []
+    behind = behind.filter(pl.col("cents") == cents)
+    payee, own = behind["payee"].value_counts().sort("count", "payee").row(-1)
+    reason = (
+        f"{count:,} amounts start with {pair}, where Benford's law expects {expected:,.0f}; "
+        f"{times:,} are exactly {money(cents)}"
+    )
+    if own > 1 and payee >= 0:
+        reason += (
+            f", {'all' if own == times else f'{own:,}'} of them for {ledger.fields.parties[0]} {ledger.name(0, payee)}"
+        )
+    places = ledger.rows(behind["id"].to_list())
+    return [Case(places, cents * times / 100, times / ledger.payments.height, reason, str(cents))]
+
+
 def _spikes(ledger: Ledger, rows: pl.DataFrame, prices: pl.DataFrame) -> list[Case]:
     """Two leading digits that, within one power of ten, begin far more amounts than their neighbours do."""
     cents = pl.col("cents")
@@ -132,6 +158,8 @@ def _spikes(ledger: Ledger, rows: pl.DataFrame, prices: pl.DataFrame) -> list[Ca
         chance=poisson_tail(pl.col("count") / dispersion, pl.col("expected") / dispersion),
     )
     cells = cells.filter(pl.col("count") >= _FEWEST_REPEATS, pl.col("count") > 1.1 * pl.col("expected"))
+    # Small amounts cluster around fares and fees.
+    cells = cells.filter((pl.col("low") >= ledger.size(0.5)) | (pl.col("count") > _TALL * pl.col("expected")))
     cases = []
     for cell in beyond_chance(cells, _CAUTION * pl.col("count") * pl.col("low") / ledger.total).iter_rows(named=True):
         behind = free.filter(pl.col("cell") == cell["cell"])

@@ -29,6 +29,7 @@ _CAUTION = 0.6  # would be 1 if honest traits did not go together, as large and 
 _LARGE = 2.5  # times the usual party's median payment
 _VERY_LARGE = 8
 _FALSE_STARTS = 0.25  # very large parties in a ledger that may seem to start late by chance
+_CLEAR = 5  # a log likelihood ratio
 _SCREENED = 20  # payments
 _SERIAL_STEP = 3  # a vendor whose numbers rise by no more than this has next to no other customers
 
@@ -97,6 +98,8 @@ def _leading_digits(rows: pl.DataFrame, party: str) -> pl.DataFrame:
         count = pl.sum_horizontal(map(str, digits))
         words = pl.lit(listed(map(str, digits), "or"))
         strength = _excess(count / pl.col("n_amounts"), pl.col("n_amounts"), pl.lit(share))
+        # The best of eighteen choices looks good by luck, unless there are enough amounts.
+        strength = pl.when(strength * (1 + pl.col("n_amounts") / _ENOUGH) >= _CLEAR).then(strength).otherwise(0)
         options.append(counts.select(party, "n_amounts", n_leading=count, leading=words, digit_strength=strength))
     return pl.concat(options).sort("digit_strength", "leading").unique(party, keep="last")
 

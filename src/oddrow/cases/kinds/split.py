@@ -39,7 +39,7 @@ def find(ledger: Ledger) -> list[Case]:
     cases = [_case(ledger, run, 1) for run in search.under([*ledger.limits, *likely], is_known=True)]
     # With nothing to show that a figure is a limit, equal amounts under it are better told as a duplicate.
     guessed = [run for run in guessed if run["limit"] not in likely and (run["n_amounts"] > 1 or run["has_documents"])]
-    return cases + [_case(ledger, run, _DOUBT) for run in guessed]
+    return cases + [_case(ledger, run, _DOUBT * (10 if search.is_often_passed(run) else 1)) for run in guessed]
 
 
 def _likely_limits(search: "_Search", runs: list[dict[str, Any]]) -> list[int]:
@@ -65,6 +65,11 @@ class _Search:
         # The parts go to one payee: from one buyer, or from several so that no card shows them all.
         groupings = [[PAYEE], *([PAYEE, buyer] for buyer in self.buyers)]
         self.habits = [(keys, _habits(self.purchases, keys)) for keys in groupings]
+
+    def is_often_passed(self, run: dict[str, Any]) -> bool:
+        """Whether the payee gets larger amounts as a matter of course, so that there is little reason to split."""
+        own = self.purchases["cents"].filter(self.purchases[PAYEE] == run[PAYEE])
+        return int((own > run["limit"]).sum()) >= max(_HABIT, len(own) / 20)
 
     def under(self, limits: list[int], is_known: bool) -> list[dict[str, Any]]:
         """The runs that chance does not explain."""

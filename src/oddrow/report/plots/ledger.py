@@ -81,10 +81,12 @@ def draw_digits(digits: Digits) -> Axes:
     ax.bar(PAIRS[~is_spike], digits.counts[~is_spike], color=_GREY, label="this ledger")
     if is_spike.any():
         ax.bar(PAIRS[is_spike], digits.counts[is_spike], color=RED, label="well above the law")
-    for place in [place for place in np.argsort(-excess, kind="stable") if is_spike[place]][:6]:
-        ax.text(PAIRS[place], digits.counts[place], PAIRS[place], ha="center", va="bottom", fontsize=9, color=MUTED)
+    tallest = [place for place in np.argsort(-excess, kind="stable") if is_spike[place]][:6]
+    for place in tallest:
+        side = "right" if place + 1 in tallest else "left" if place - 1 in tallest else "center"
+        ax.text(PAIRS[place], digits.counts[place], f" {PAIRS[place]} ", ha=side, va="bottom", fontsize=9, color=MUTED)
     ax.plot(PAIRS, digits.expected, color=INK, linewidth=1.3, label="Benford's law")
-    ax.set_xlim(9, 100)
+    ax.set_xlim(8, 101)
     ax.set_xticks([*range(10, 100, 10), 99])
     ax.yaxis.set_major_formatter(whole_numbers())
     ax.grid(axis="y", color=RULE, linewidth=0.6)
