@@ -56,7 +56,7 @@ def audit(
     elif out == "-":
         note(_headline(result))
     else:
-        _print_cases(result, show, out is not None)
+        print_cases(result, show, out is not None)
 
 
 def _headline(result: "Audit") -> str:
@@ -66,7 +66,7 @@ def _headline(result: "Audit") -> str:
     return f"{counted(len(result.cases), 'case is', 'cases are')} worth a look: {kinds}."
 
 
-def _print_cases(result: "Audit", show: int, is_written: bool) -> None:
+def print_cases(result: "Audit", show: int, is_written: bool) -> None:
     say(_headline(result))
     lines = [
         [

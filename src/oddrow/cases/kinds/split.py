@@ -21,6 +21,7 @@ _LONGEST_DAYS = 14  # a longer run is a spell of ordinary business
 _MOST_PARTS = 5  # more parts are no more evidence: a long run is likelier a batch of like invoices
 _FEWEST_PAYEES = 4  # with clear runs under one round figure, for it to count as a limit
 _PLACEBO = 1.19  # takes a round figure to an unround one whose bands lie above it
+_TRUST = 1.5  # under a known limit, a missed split costs more than a chance one
 _DOUBT = 30  # about one round figure in so many is a limit
 _HABIT = 4  # runs, which with half of its amounts near the limit show a payee that always bills in parts
 _PRIOR_PAYMENTS = 3  # a party's own habits count as much as the general ones once it has this many other payments
@@ -100,9 +101,9 @@ class _Search:
             if is_known and in_band
             else self.total * len(_GAPS)
         )
-        runs = runs.with_columns(near_share=near["id"].n_unique() / self.purchases.height if is_known else 1)
+        runs = runs.with_columns(near_share=near["id"].n_unique() / max(1, self.purchases.height) if is_known else 1)
         # A payee's runs share its habits, so only its clearest one says how many others can be trusted.
-        runs = runs.with_columns(weight=pl.col("total") / searched)
+        runs = runs.with_columns(weight=pl.col("total") / searched * (_TRUST if is_known else 1))
         expected = pl.col("chance") / pl.col("weight")
         clearest = beyond_chance(runs.sort(expected).unique(PAYEE, keep="first"), pl.col("weight"))
         return runs.filter(expected <= FALSE_SHARE * clearest.height).to_dicts()
