@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 
 from oddrow.cases import hints as words
-from oddrow.cases.cells import DAY, Cells
 from oddrow.cases.hints import hints
+from oddrow.cases.typed_table import DAY, Cells
 from oddrow.errors import OddrowError
 
 _SAMPLE = 30_000  # rows that show what a column of numbers is like

@@ -22,9 +22,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddrow.cases.cells import DAY, Cells
 from oddrow.cases.fields import Fields
 from oddrow.cases.spelling import name_key
+from oddrow.cases.typed_table import DAY, Cells
 from oddrow.detector.result import Scan
 from oddrow.errors import OddrowError
 from oddrow.text.escaping import quoted

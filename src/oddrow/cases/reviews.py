@@ -137,7 +137,9 @@ def write_cases_workbook(path: PathLike, audit: Audit, reviews: pl.DataFrame, co
     facts = {"file": table.name, "rows": table.n_rows, **audit.guesses()}
     facts |= {f"cases: {kind}": count for kind, count in audit.counts.items()}
     facts |= {"notes": ".\n".join(notes) or None, "command": command or None, "oddrow": VERSION}
-    formats = dict.fromkeys(("amount", audit.ledger.fields.amount), "#,##0.00")
+    # _W leaves a gap, or a number would run into the text beside it.
+    formats = dict.fromkeys(("amount", audit.ledger.fields.amount), "#,##0.00_W")
+    formats |= dict.fromkeys(("n_rows", "case", "row"), "0_W")
     write_review_workbook(
         path, cases, facts, title="cases", hidden=["key"], formats=formats, more_sheets=sheets, inputs=table.paths
     )

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddrow.cases.approval_limits import find_limits
 from oddrow.cases.benford import Digits, count_digits
 from oddrow.cases.case import CannotCheckError, Check, figure, listed
-from oddrow.cases.cells import Cells
+from oddrow.cases.checks import digits, duplicate, odd_rows, off_hours, party, split
 from oddrow.cases.fields import guess_fields
-from oddrow.cases.kinds import digits, duplicate, odd_rows, off_hours, party, split
 from oddrow.cases.ledger import Ledger, build_ledger
-from oddrow.cases.limits import find_limits
 from oddrow.cases.ranking import Ranked, rank
+from oddrow.cases.typed_table import Cells
 from oddrow.detector.options import FitOptions
 from oddrow.detector.result import Scan
 from oddrow.errors import OddrowError

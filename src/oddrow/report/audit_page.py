@@ -12,7 +12,7 @@ from oddrow.cases.ledger import Ledger
 from oddrow.cases.run import CHECKS, Audit
 from oddrow.report.html import data_address, render_page
 from oddrow.report.listing import ListColumn, Listing, Opened
-from oddrow.report.plots.ledger import draw_digits, draw_party
+from oddrow.report.plots.audit_plots import draw_digits, draw_party
 from oddrow.tables.write.atomic import PathLike, replacing
 from oddrow.text.plurals import counted
 

@@ -11,6 +11,7 @@ from oddrow.report.plots.style import INK, MUTED, RED, RULE, WIDE, dress, legend
 _GREY = "#a9b5c5"
 _GRID = (70, 22)  # ordinary payments that share a cell of this grid are one dot, which bounds the picture's size
 _CASE_GRID = (140, 60)
+_FEW_DOTS = 5  # of a case; only so few can each say how many rows they stand for
 _SPIKE = 1.25  # times the expected count
 
 
@@ -28,7 +29,12 @@ def draw_party(
         (in_case, _CASE_GRID, RED, 7, "this case"),
     ):
         cells = _steps(x, grid[0]) * (grid[1] + 1) + _steps(y, grid[1])
-        rows = np.flatnonzero(chosen)[np.unique(cells[chosen], return_index=True)[1]]
+        _, firsts, counts = np.unique(cells[chosen], return_index=True, return_counts=True)
+        rows = np.flatnonzero(chosen)[firsts]
+        if colour == RED and len(rows) <= _FEW_DOTS:
+            for row, count in zip(rows[counts > 1], counts[counts > 1], strict=True):
+                place = across[row], amounts[row]
+                ax.annotate(f"\u00d7{count}", place, (5, 4), textcoords="offset points", color=RED, fontweight="bold")
         if len(rows):
             ax.plot(
                 across[rows],

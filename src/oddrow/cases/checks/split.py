@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddrow.cases.approval_limits import round_figures
 from oddrow.cases.case import CannotCheckError, Case, figure, listed, money, period
 from oddrow.cases.chance import FALSE_SHARE, beyond_chance, poisson_tail
 from oddrow.cases.ledger import PAYEE, Ledger
-from oddrow.cases.limits import round_figures
 
 _NEARNESS = (0.7, 0.85, 0.95)  # a part is at least this share of the limit; narrow bands see through a busy vendor
 _GAPS = (1, 5)  # days from one part to the next
@@ -37,10 +37,10 @@ def find(ledger: Ledger) -> list[Case]:
     tried = [] if ledger.limits_given else [one for one in round_figures(ledger, 0.9) if one not in ledger.limits]
     guessed = search.under(tried, is_known=False)
     likely = _likely_limits(search, guessed)
-    cases = [_case(ledger, run, 1) for run in search.under([*ledger.limits, *likely], is_known=True)]
+    cases = [_case(ledger, search, run, 1) for run in search.under([*ledger.limits, *likely], is_known=True)]
     # With nothing to show that a figure is a limit, equal amounts under it are better told as a duplicate.
     guessed = [run for run in guessed if run["limit"] not in likely and (run["n_amounts"] > 1 or run["has_documents"])]
-    return cases + [_case(ledger, run, _DOUBT * (10 if search.is_often_passed(run) else 1)) for run in guessed]
+    return cases + [_case(ledger, search, run, _DOUBT * (10 if search.is_often_passed(run) else 1)) for run in guessed]
 
 
 def _likely_limits(search: "_Search", runs: list[dict[str, Any]]) -> list[int]:
@@ -63,14 +63,28 @@ class _Search:
         self.purchases = ledger.purchases.select(
             "id", "day", "cents", "document", "price", PAYEE, *self.buyers
         ).drop_nulls(["day", PAYEE])
+        self.arrays = {
+            key: self.purchases[key].cast(pl.Int64).fill_null(-1).to_numpy() for key in ("cents", PAYEE, *self.buyers)
+        }
         # The parts go to one payee: from one buyer, or from several so that no card shows them all.
         groupings = [[PAYEE], *([PAYEE, buyer] for buyer in self.buyers)]
         self.habits = [(keys, _habits(self.purchases, keys)) for keys in groupings]
 
+    def _amounts(self, run: dict[str, Any], buyers: list[str]) -> np.ndarray:
+        """Those of the run's payee, with the run's own buyer in each of these columns that it has one in."""
+        own = slice(*np.searchsorted(self.arrays[PAYEE], [run[PAYEE], run[PAYEE] + 1]))
+        same = [self.arrays[key][own] == run[key] for key in buyers if run.get(key) is not None]
+        return self.arrays["cents"][own][same[0] if same else slice(None)]
+
     def is_often_passed(self, run: dict[str, Any]) -> bool:
         """Whether the payee gets larger amounts as a matter of course, so that there is little reason to split."""
-        own = self.purchases["cents"].filter(self.purchases[PAYEE] == run[PAYEE])
+        own = self._amounts(run, [])
         return int((own > run["limit"]).sum()) >= max(_HABIT, len(own) / 20)
+
+    def others(self, run: dict[str, Any]) -> tuple[int, int]:
+        """How many other purchases the run's party has, and how many of them are as near to the limit."""
+        own = self._amounts(run, self.buyers)
+        return len(own) - run["count"], int(((run["least"] <= own) & (own <= run["limit"])).sum()) - run["count"]
 
     def under(self, limits: list[int], is_known: bool) -> list[dict[str, Any]]:
         """The runs that chance does not explain."""
@@ -111,8 +125,8 @@ class _Search:
 
 def _habits(purchases: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """For each purchase, how busy its party is: on that day, up to it, in all, and on one day with itself."""
-    party = pl.col(PAYEE).cast(pl.UInt64) * 2**32 + (pl.col(keys[-1]) + 1).fill_null(0)
-    rows = purchases.select("day", party=party).with_row_index("place")
+    code = pl.col(PAYEE).cast(pl.UInt64) * 2**32 + (pl.col(keys[-1]) + 1).fill_null(0)
+    rows = purchases.select("day", party=code).with_row_index("place")
     rows = rows.sort("party", maintain_order=True) if keys[1:] else rows  # purchases come sorted by payee and day
     is_new = (pl.col("party") != pl.col("party").shift()).fill_null(True)
     rows = rows.with_columns(party=is_new.cum_sum(), visit=(is_new | (pl.col("day").diff() != 0)).cum_sum())
@@ -173,7 +187,7 @@ def _runs(parts: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     return runs.with_columns(chance=poisson_tail(choices - 1, mean))
 
 
-def _case(ledger: Ledger, run: dict[str, Any], doubt: int) -> Case:
+def _case(ledger: Ledger, search: _Search, run: dict[str, Any], doubt: int) -> Case:
     count, limit = run["count"], figure(run["limit"])
     amounts = (
         f"{money(run['least'])} each"
@@ -191,8 +205,9 @@ def _case(ledger: Ledger, run: dict[str, Any], doubt: int) -> Case:
         f"{count} {ledger.noun}s of {amounts} {period(run['first'], run['last'])}{by} each stay within {what} "
         f"but total {money(run['total'])}"
     )
-    if others := run["n_party"] - count:
-        reason += f"; of its {others:,} others, {run['n_near'] - count or 'none'} came as near"
+    others, near = search.others(run)
+    if others > 1:
+        reason += f"; of {'their' if by else 'its'} {others:,} others, {near or 'none'} came as near"
     rate = min(1, max(run["chance"] * run["near_share"], 1 / ledger.payments.height) * doubt)
     subject = f"{run['limit']} {run['first']}"
     return Case(ledger.rows(run["ids"]), run["total"] / 100, rate, reason, subject, (0, run[PAYEE]), run["limit"] / 100)

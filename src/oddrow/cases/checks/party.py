@@ -16,7 +16,7 @@ import polars as pl
 from oddrow.cases.benford import power
 from oddrow.cases.case import CannotCheckError, Case, date, figure, listed, money
 from oddrow.cases.chance import beyond_chance
-from oddrow.cases.kinds import prices
+from oddrow.cases.checks import prices
 from oddrow.cases.ledger import PAYEE, Ledger
 
 _FEWEST_PAYMENTS = 5
