@@ -15,7 +15,7 @@ from oddrow.methods.auto.components.distance import fit_distances
 from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.model import AutoModel
 from oddrow.methods.auto.repeats import Repeats
-from oddrow.methods.auto.rules.component import BrokenRules
+from oddrow.methods.auto.rules.broken import BrokenRules
 from oddrow.methods.auto.rules.fit import fit_rules
 from oddrow.methods.auto.steering import Names, Steering, read_steering
 from oddrow.methods.auto.tiles import AMOUNT, DATE, Spec

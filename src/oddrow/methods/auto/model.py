@@ -14,7 +14,7 @@ from oddrow.errors import OddrowError
 from oddrow.methods.auto.component import Block, Component, in_blocks
 from oddrow.methods.auto.features import Features
 from oddrow.methods.auto.repeats import Repeats
-from oddrow.methods.auto.rules.component import BrokenRules
+from oddrow.methods.auto.rules.broken import BrokenRules
 from oddrow.methods.model import Model
 from oddrow.reasons.examples import Examples
 from oddrow.reasons.record import Reason

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddrow.methods.auto.features import Features
-from oddrow.methods.auto.rules.component import BrokenRules
+from oddrow.methods.auto.rules.broken import BrokenRules
 from oddrow.methods.auto.tiles import EMPTY, NUMBER
 from oddrow.neighbors.reference import TILE_ROWS, by_row
 

@@ -12,10 +12,10 @@ from oddrow.errors import OddrowError
 from oddrow.tables.read.csv.blocks import BLOCK_BYTES, TextFile
 from oddrow.tables.read.csv.delimited import DelimitedSource
 from oddrow.tables.read.databases.query import engine_of, open_database
+from oddrow.tables.read.folders import File, Listing, list_local, partition_columns
 from oddrow.tables.read.frames import memory_table
 from oddrow.tables.read.joined import JoinedSource
 from oddrow.tables.read.json_records import open_json
-from oddrow.tables.read.listing import File, Listing, list_local, partition_columns
 from oddrow.tables.read.parquet import open_delta, open_parquet
 from oddrow.tables.read.sheets import open_workbook
 from oddrow.tables.read.source import Source, announce, reading

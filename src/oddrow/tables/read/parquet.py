@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 
 from oddrow.errors import import_extra
+from oddrow.tables.read.folders import File, partition_columns
 from oddrow.tables.read.joined import unlike
-from oddrow.tables.read.listing import File, partition_columns
 from oddrow.tables.read.source import Source, flattened, for_polars, no_rows, quieted, reading
 from oddrow.tables.scratch import ScratchFile
 from oddrow.tables.sizes import check_fits

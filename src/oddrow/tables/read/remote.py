@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from oddrow.errors import OddrowError, import_extra
-from oddrow.tables.read.listing import File, Listing, choose, refuse_logged
+from oddrow.tables.read.folders import File, Listing, choose, refuse_logged
 from oddrow.tables.scratch import ScratchFolder
 from oddrow.text.credentials import scrubbed, without_secrets
 from oddrow.text.escaping import printable

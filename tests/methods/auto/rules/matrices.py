@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddrow.columns.population import Population
+from oddrow.methods.auto.rules.broken import FLAGGED
 from oddrow.methods.auto.rules.compiled import compile_rules
-from oddrow.methods.auto.rules.component import FLAGGED
 from oddrow.methods.auto.rules.fit import fit_rules
 
 DAY = 86_400
