@@ -114,3 +114,20 @@ def test_a_description_that_goes_on_in_the_next_line(tmp_path, monkeypatch):
     for size in 50, 64, 100:
         monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
         assert [row for frame in open_source(path).frames() for row in frame.rows()] == table.cells().rows()
+
+
+def with_memos(tmp_path, memos):
+    rows = (f"2024-01-{day:02},Fuel,{memos.get(day, 'rent')},{day}.50\n" for day in range(1, 29))
+    return saved(tmp_path, "day,shop,memo,amount\n" + "".join(rows))
+
+
+@pytest.mark.parametrize("memos", [{9: '"', 15: '"'}, {9: '"', 10: '"'}, {9: '"Big Joe', 13: 'Pipe 3"'}])
+def test_stray_quotes_swallow_no_rows(memos, tmp_path):
+    for read in (read_table, lambda path: list(open_source(path).batches())):
+        with pytest.raises(OddrowError, match="line 10: a quote opens"):
+            read(with_memos(tmp_path, memos))
+
+
+def test_a_cell_of_several_lines_may_hold_separators(tmp_path):
+    memos = {3: '"4 Elm St, Flat 2\nLeeds, Yorks, UK"', 9: '"1,2,3\n4,5,6\n7,8,9"', 11: '"a\n\nb"'}
+    assert read_table(with_memos(tmp_path, memos)).n_rows == 28

@@ -1,4 +1,4 @@
-"""Lines with more or fewer fields than the header. They are read, unless their cells may have changed columns."""
+"""Lines that are not one row of the header's width. They are read, unless cells may have changed columns or rows."""
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,11 @@ class UnevenLines:
     def check(self, block: Lines) -> None:
         width = self._columns.width
         self._n_continued += block.n_continued
+        if block.may_span and width > 1 and len(rows := self._swallowing(block)):
+            raise OddrowError(
+                f"{self._origin.name}, line {block.lines()[rows[0]]}: a quote opens a cell that takes in the rows "
+                'below; remove it, or write the cell in quotes with its own quote doubled, as in """"'
+            )
         if not len(rows := np.flatnonzero((block.n_fields.clip(min=1) != width) & block.is_record)):
             return
         lengths, overflows = block.n_fields[rows], np.isin(rows, block.overflows)
@@ -41,6 +46,28 @@ class UnevenLines:
                 f"line, and put any cell that holds {quoted(self._origin.separator)} in quotes; "
                 "--header-line reads a second table"
             )
+
+    def _swallowing(self, block: Lines) -> np.ndarray:
+        """The rows that take several lines, most of which would be records but for a stray pair of quotes."""
+        frame, separator, usual = block.frame, self._origin.separator, self._columns.kinds
+        spans = pl.any_horizontal(False, pl.col(pl.String).str.contains("\n", literal=True))
+        if not len(rows := frame.select(spans.arg_true()).to_series().to_numpy()):
+            return rows
+        cell = pl.all().cast(pl.String).fill_null("")
+        cell = pl.when(cell.str.contains("\n")).then(cell).otherwise(cell.str.replace_all(separator, "", literal=True))
+        text = frame[rows].select(pl.concat_list(cell)).to_series().list.head(pl.lit(pl.Series(block.n_fields[rows])))
+        lines = pl.DataFrame({"row": rows, "line": text.list.join(separator).str.extract_all(r"[^\r\n]+")})
+        lines = lines.select("row", n_lines=pl.col("line").list.len(), fields="line").explode("fields")
+        # Prose has commas too, so lines must show a few in the right places, and more where no figure confirms them.
+        n_lines, fewest = pl.len().over("row"), 3 if is_value(usual).any() else 10
+        suffice = (2 * n_lines > pl.col("n_lines")) & (n_lines * (frame.width - 1) >= fewest)
+        lines = lines.with_columns(pl.col("fields").str.split(separator))
+        lines = lines.filter(pl.col("fields").list.len().is_in([*map(int, self._columns.usual_lengths)]))
+        if (lines := lines.filter(suffice)).height and is_value(usual).any():
+            fields = (pl.col("fields").list.get(at, null_on_oob=True).alias(str(at)) for at in range(len(usual)))
+            kinds = kinds_of(lines.select(fields))[:, is_value(usual)]
+            lines = lines.filter(is_value(kinds).sum(axis=1) > (kinds >= CODE).sum(axis=1)).filter(suffice)
+        return lines["row"].to_numpy()
 
     def _may_have_shifted(self, rows: pl.DataFrame, lengths: np.ndarray, overflows: np.ndarray) -> np.ndarray:
         usual, kinds = self._columns.kinds, kinds_of(rows)
