@@ -21,6 +21,7 @@ RECORDS = [
     NAMED + ",7,",
     NAMED + "Gil Ho,unknown,unknown",
     DATED + "Pending,,-5.00",
+    DATED + "\nPending,Shell 24,-5.00",
     DATED + "Pending,Total,-5.00",
     DATED + ",Bakery,",
     DATED + ",,-5.00",
@@ -68,6 +69,12 @@ def test_a_row_goes_only_on_evidence(save, tmp_path):
     if save is saved_sheet:  # which has no lines of another length
         cases = [case for case in cases if not re.search("This file|共|3 rows\\)", case[0])]
     assert not [text for text, n_rows in cases if read_table(save(tmp_path, text + "\n")).n_rows != n_rows]
+
+
+def test_pending_payments_below_an_empty_line_stay(tmp_path):
+    posted = "".join(f"2024-01-{day},R{day},Fuel,{day}.25,{900 - day}.50\n" for day in range(10, 20))
+    text = f"day,ref,payee,amount,balance\n{posted}\nPending,,Shell,40.10,\nPending,,Wire out,9000.00,\n"
+    assert read_table(saved(tmp_path, text)).n_rows == 12
 
 
 def test_the_total_of_one_row(tmp_path):

@@ -103,6 +103,9 @@ class Columns:
         is_apart = follows_blank & (is_prose | are_last)
         for row in range(1, rows.height * are_last):
             is_apart[row] |= is_apart[row - 1] and signs[row - 1] > 0
+        if is_apart.any():  # but not an amount and a name in their own columns, as pending payments have
+            is_named = np.delete((kinds >= CODE) & (self.kinds >= CODE), self.summed, axis=1).any(axis=1)
+            is_apart &= ~(is_named & figures_of(rows, self.summed).any(axis=(0, 1))) | opens_as_total
         signs += is_apart.astype(int) + ((is_apart | is_odd_length) & (is_foreign.sum(axis=1) > 1))
         # Longer lines of figures are records, if of another table.
         signs[(n_fields > max(self.width, self._median_length) + 1) & (is_value(kinds).sum(axis=1) > 1)] = 0
