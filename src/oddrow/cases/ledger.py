@@ -22,6 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from oddrow.cases.benford import Digits, count_digits
 from oddrow.cases.fields import Fields
 from oddrow.cases.spelling import name_key
 from oddrow.cases.typed_table import DAY, Cells
@@ -66,6 +67,11 @@ class Ledger:
         """The first day and the last."""
         first, last = self.entries.select(pl.min("day"), last=pl.max("day")).row(0)
         return None if first is None else (first, last)
+
+    @functools.cached_property
+    def digits(self) -> Digits:
+        """Those of every row's amount."""
+        return count_digits(self.lines["cents"])
 
     @property
     def has_lines(self) -> bool:
@@ -148,7 +154,7 @@ def _coded(text: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
     spellings = text.drop_nulls().rename("name").value_counts().with_columns(key=name_key(pl.col("name")))
     spellings = spellings.sort("key", "count", "name", descending=[False, True, False])
     spellings = spellings.with_columns(code=pl.col("key").rle_id().cast(pl.UInt32))
-    codes = text.to_frame("name").join(spellings, on="name", how="left", maintain_order="left")["code"]
+    codes = spellings["code"].gather(text.cast(pl.Enum(spellings["name"])).to_physical())
     return codes, spellings.filter(pl.col("code").is_first_distinct()).select("key", "name")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.cases.approval_limits import find_limits
-from oddrow.cases.benford import Digits, count_digits
+from oddrow.cases.benford import count_digits
 from oddrow.cases.case import CannotCheckError, Check, figure, listed
 from oddrow.cases.checks import digits, duplicate, odd_rows, off_hours, party, split
 from oddrow.cases.fields import guess_fields
@@ -82,10 +82,6 @@ class Audit:
         found = Counter(one.kind for one in self.cases)
         return {kind: found[kind] for kind in CHECKS if kind not in self.not_checked}
 
-    @functools.cached_property
-    def digits(self) -> Digits:
-        return count_digits(self.ledger.lines["cents"])
-
     def row_numbers(self, rows: np.ndarray) -> np.ndarray:
         """Places in the table as users count them, from 1."""
         return self._row_numbers[rows]
@@ -137,7 +133,7 @@ class Audit:
         """All that ``--json`` prints. A case's key stays out, since it is a hash of the party's whole name."""
         ledger, cases = self.ledger, self.frame.drop("key").to_dicts()
         statistics = {
-            "from_10": self.digits.as_json(),
+            "from_10": ledger.digits.as_json(),
             "all_positive": count_digits(ledger.lines["cents"], 1).as_json(),
         }
         return {

@@ -59,7 +59,7 @@ def render_audit_report(audit: Audit, command: str) -> bytes:
         kind_column=_KIND,
         cases=audit.cases and case_listing(audit),
         cards=_cards(audit),
-        digit_plot=has_digits and data_address(draw_digits(audit.digits)),
+        digit_plot=has_digits and data_address(draw_digits(ledger.digits)),
         money=money,
         command=command,
     )

@@ -113,11 +113,12 @@ def _repeat_case(ledger: Ledger, rows: pl.DataFrame, one: dict[str, Any]) -> Cas
 
 def _tallest(ledger: Ledger, rows: pl.DataFrame) -> list[Case]:
     """The spike that stands out in the plot, if one amount makes it. That may well be a fee, so it ranks low."""
-    digits = count_digits(ledger.lines["cents"])
+    digits = ledger.digits
     place = int(np.argmax(digits.counts - digits.expected))
     pair, count, expected = PAIRS[place], digits.counts[place], digits.expected[place]
-    behind = rows.filter(leading_pair(pl.col("cents")) == pair)
-    if count < _TALL * expected + 5 * expected**0.5 or not behind.height:
+    if count < _TALL * expected + 5 * expected**0.5:
+        return []
+    if not (behind := rows.filter(leading_pair(pl.col("cents")) == pair)).height:
         return []
     cents, times = behind["cents"].value_counts().sort("count", "cents").row(-1)
     if times < (count - expected) / 2:
