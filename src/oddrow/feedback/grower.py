@@ -77,7 +77,7 @@ def grow_trees(
         np.ceil(weights * shares[rows]).astype(np.int32),
         np.arange(seed, seed + n_trees, dtype=np.uint64),
     )
-    states, grown = (seeds * _ODD)[:, None], [np.zeros(0)] * n_trees
+    states, grown = (seeds * _ODD)[:, None], [np.zeros((0, SPLIT_FIELDS), np.int16)] * n_trees
 
     def grow(start: int, stop: int) -> None:
         positions, pending = np.empty(size, np.int16), np.empty((_DEEPEST + 2, 5), np.int64)

@@ -39,7 +39,7 @@ def test_the_first_sheet_is_ready_to_work_in(path):
     sheet = book.worksheets[0]
     assert [cell.value for cell in sheet[1]] == ["rank", "verdict", "note", *ITEMS.columns]
     assert [cell.value for cell in sheet[2]][:6] == [1, None, None, "large", datetime.datetime(2024, 3, 1), 900.5]
-    assert sheet["D3"].data_type == "s"
+    assert (sheet["D3"].data_type, sheet["F2"].number_format) == ("s", "General")
     assert {cell.coordinate for row in sheet["A2:H5"] for cell in row if cell.fill.fill_type} == {"F2", "G3", "F4"}
     (choices,) = sheet.data_validations.dataValidation
     assert (str(choices.sqref), choices.formula1) == ("B2:B5", '"confirmed,fine,unsure"')

@@ -123,9 +123,10 @@ def fit_scales(matrix: np.ndarray, columns: list[int], periods: list[float], uni
         own = _knots(scaled)
         ranks = (scaled.searchsorted(own, "left") + scaled.searchsorted(own, "right")) / (2 * len(scaled))
         codes = np.rint(unit * (_RANK_UNITS * (ranks - 0.5) + _ARCSINH_UNITS * np.arcsinh(own)))
+        codes += np.copysign(0.5, codes)  # many rows lie on a knot, and a last digit must not change their whole code
         places = np.minimum(np.arange(_MOST_KNOTS), len(own) - 1)
         knots[signal], levels[signal] = own[places], codes[places]
-        empties[signal] = codes[own.searchsorted(scaled[0])] - round(unit * TYPICAL_UNITS)
+        empties[signal] = int(codes[own.searchsorted(scaled[0])]) - round(unit * TYPICAL_UNITS)
     return Scales(np.array(columns, np.int64), np.array(periods, np.float64), origins, spreads, knots, levels, empties)
 
 

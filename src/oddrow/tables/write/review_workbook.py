@@ -71,7 +71,8 @@ def _write_list(
     sheet, names = book.add_worksheet(title), items.columns
     header = CellStyle(book, bold=True, bg_color="#24364B", font_color="#FFFFFF")
     looks = [
-        {"valign": "top", "text_wrap": name in ("reason", NOTE), "num_format": formats.get(name, 0)} for name in names
+        {"valign": "top", "text_wrap": name in ("reason", NOTE), "num_format": formats.get(name, "General")}
+        for name in names
     ]
     looks = [
         look | {"align": "center"} if name in ("rank", "row") else look for name, look in zip(names, looks, strict=True)
