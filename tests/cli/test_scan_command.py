@@ -97,7 +97,7 @@ def test_a_terminal_of_80_columns_holds_the_table(capsys, payments_csv, monkeypa
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     shown = run(capsys, "scan", "wide.csv")
     assert max(map(len, (shown.out + shown.err).splitlines())) <= 80 and len(shown.err.splitlines()) < 25
-    assert len(piped.out.splitlines()) == 15
+    assert len(piped.out.splitlines()) == 18  # two of summary, three of rules, and the table
 
 
 def test_users_text_cannot_act_on_the_terminal(capsys, payments_csv):
