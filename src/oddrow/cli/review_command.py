@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from oddrow.cli.parameters import File, option, takes
+from oddrow.cli.scan_command import History
 from oddrow.cli.terminal import note
 from oddrow.detector.keywords import CutChoice, Options
 from oddrow.text.plurals import counted
@@ -23,6 +24,7 @@ _TIME = "The column of dates, which orders an entity's rows and a ledger's payme
 def review(
     file: File,
     model: Annotated[Path | None, option("MODEL", "Start from this model, such as last month's taught one.")] = None,
+    history: History = None,
     save: Annotated[
         Path | None, option("MODEL", "Where the page saves the taught model. Default: beside FILE.")
     ] = None,
@@ -47,7 +49,8 @@ def review(
 
     ledger = AuditOptions(amount, time, party or (), limits=limit or ())
     options |= {"time": time} if "entity" in options else {}
-    with review_file(file, model=model, verdicts=verdicts, save=save, port=port, ledger=ledger, **options) as served:
+    options |= {"model": model, "history": history, "verdicts": verdicts, "save": save}
+    with review_file(file, port=port, ledger=ledger, **options) as served:
         session, summary = served.session, Summary(0)
         summary.add(session.scan)
         for line in headline(summary), *(f"Warning: {sentence}." for sentence in summary.drift()):

@@ -16,7 +16,7 @@ from oddrow.text.plurals import counted
 _LISTED_CHARACTERS = 560  # of one role's names
 
 
-def role_notes(training: Training) -> Iterator[str]:
+def role_notes(training: Training, suggests_audit: bool = True) -> Iterator[str]:
     table, layout = training.table, training.layout
     yield f"Read {counted(training.census.n_rows, 'row')} and {counted(len(table.columns), 'column')} from {table.name}"
     unused = {column.role for column in layout.schema.unused}
@@ -28,10 +28,10 @@ def role_notes(training: Training) -> Iterator[str]:
         yield from _listed(f"{role}, unused" if role in unused else role, names)
     if layout.history:
         yield from _listed("history", [f"each row against the earlier rows of its {printable(layout.history.entity)}"])
-    yield from _suggestions(training)
+    yield from _suggestions(training, suggests_audit)
 
 
-def _suggestions(training: Training) -> Iterator[str]:
+def _suggestions(training: Training, suggests_audit: bool) -> Iterator[str]:
     table, schema = training.table, training.layout.schema
     answers = [column.name for column in schema.unused if column.why == LOOKS_LIKE_LABEL]
     if answers and training.label is None:
@@ -41,7 +41,7 @@ def _suggestions(training: Training) -> Iterator[str]:
     if entities and times and not training.layout.history:
         fullest = min(entities, key=lambda name: entity_keys(table, name).null_count()) if entities[1:] else entities[0]
         yield f"To use each row's history too, add: {shlex.join(['--entity', fullest, '--time', times[0]])}"
-    if looks_like_ledger(schema):
+    if suggests_audit and looks_like_ledger(schema):
         file = shlex.quote(table.name) if len(table.paths) == 1 else "FILE"
         file += " --query SQL" * (table.origin.options.query is not None)
         yield f"This looks like a ledger. For duplicates, splits and odd vendors, run: oddrow audit {file}"

@@ -115,10 +115,10 @@ class TerminalListener(Observer):
     def wrote(self, what: str, path: object) -> None:
         self.note(f"Wrote {what} to {path}")
 
-    def prepared(self, training: Any) -> None:
+    def prepared(self, training: Any, suggests_audit: bool = True) -> None:
         from oddrow.cli.role_notes import role_notes
 
-        for line in () if self.is_quiet else role_notes(training):
+        for line in () if self.is_quiet else role_notes(training, suggests_audit):
             self.note(line)
 
     def advance(self, task: str, done: int, total: int | None) -> None:

@@ -137,11 +137,11 @@ def loaded(table: Any, reading: ReadOptions, keep_text: bool = False) -> Table:
     return read_table(opened(table, reading), keep_text=keep_text)
 
 
-def loaded_whole(table: Any, reading: ReadOptions, work: str, remedy: str) -> Table:
+def loaded_whole(table: Any, reading: ReadOptions, work: str, remedy: str, keep_text: bool = False) -> Table:
     """The same, for ``work`` that is refused at once, with a ``remedy``, if the file cannot fit in memory."""
     source = opened(table, reading)
     _require_room([source] if isinstance(source, Source) else [], work, remedy)
-    return read_table(source)
+    return read_table(source, keep_text=keep_text)
 
 
 def for_fitting(table: Source | Table, options: FitOptions, keep_text: bool = False) -> Dataset:

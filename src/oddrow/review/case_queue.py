@@ -12,17 +12,17 @@ import numpy as np
 import polars as pl
 
 from oddrow.cases.case import money
-from oddrow.cases.reviews import GROWTH, read_reviews, write_cases_workbook
+from oddrow.cases.reviews import REVIEW_COLUMNS, has_grown, write_cases_workbook
 from oddrow.cases.run import Audit
 from oddrow.report.audit_page import case_listing
 from oddrow.report.listing import ListColumn, Listing, Opened
 from oddrow.review.charts import timeline
-from oddrow.review.evidence import Evidence
 from oddrow.review.marks import Standing
-from oddrow.review.progress import CONFIRMED, FINE
-from oddrow.review.queue import MOST_ITEMS, Order, Queue
+from oddrow.review.queue import MOST_ITEMS, Alert, Order, Queue
 from oddrow.review.row_view import History, comparison
 from oddrow.review.store import Store
+from oddrow.review.surroundings import Surroundings
+from oddrow.review.tally import CONFIRMED, FINE
 from oddrow.tables.read.verdicts import NOTE, VERDICT
 
 _SHOWN_ROWS = 200
@@ -43,17 +43,15 @@ class CaseContent:
         return [self._places_of(**json.loads(subject)) for subject in subjects]
 
     def _places_of(self, key: str, rows: int, amount: float) -> list[int]:
-        if (place := self._places.get(key)) is None:
-            return []
-        case = self._cases[place].case
-        return [] if case.amount >= GROWTH * amount > 0 or len(case.rows) >= GROWTH * rows else [place]
+        place = self._places.get(key)
+        return [] if place is None or has_grown(self._cases[place].case, amount, rows) else [place]
 
 
 class CaseQueue(Queue):
-    noun = "case"
+    noun, unlabelled = "case", _SHOWN
 
-    def __init__(self, audit: Audit, evidence: Evidence, store: Store) -> None:
-        self.audit, self.evidence, self.size = audit, evidence, len(audit.cases)
+    def __init__(self, audit: Audit, around: Surroundings, store: Store) -> None:
+        self.audit, self.around, self.size = audit, around, len(audit.cases)
         self._columns = case_listing(audit, self.size).columns if self.size else []
         super().__init__(store, CaseContent(audit))
 
@@ -71,8 +69,9 @@ class CaseQueue(Queue):
 
         left = sorted((item for item in range(self.size) if item not in standing.verdicts), key=score, reverse=True)
         items = left[:MOST_ITEMS]
-        likeness = {item: cases[item].case.party and (cases[item].kind, cases[item].case.party) for item in items}
-        return Order(items, replace(self.listed(items), total=len(left)), likeness)
+        parties = {item: party for item in items if (party := cases[item].case.party)}
+        alerts = {item: Alert((cases[item].kind, party), cases[item].case.amount) for item, party in parties.items()}
+        return Order(items, replace(self.listed(items), total=len(left)), alerts)
 
     def listed(self, items: list[int]) -> Listing:
         def chosen(cells: Sequence[Any] | None) -> Any:
@@ -85,23 +84,23 @@ class CaseQueue(Queue):
         return Listing(self.noun, columns, [Opened()] * len(items))
 
     def view(self, item: int) -> dict[str, Any]:
-        evidence, fields, case = self.evidence, self.audit.ledger.fields, self.audit.frame.row(item, named=True)
+        around, fields, case = self.around, self.audit.ledger.fields, self.audit.frame.row(item, named=True)
         rows, party = self.audit.cases[item].case.rows, case["party_column"]
         first = fields.time, fields.time_of_day, fields.amount, fields.credit, *fields.parties, fields.document
-        names = list(dict.fromkeys(filter(None, (*first, *evidence.table.columns))))
-        time, amount, history, comparisons = evidence.index(fields.time), evidence.index(fields.amount), None, []
+        names = list(dict.fromkeys(filter(None, (*first, *around.table.columns))))
+        time, amount, history, comparisons = around.index(fields.time), around.index(fields.amount), None, []
         if amount is not None:
-            largest = int(rows[np.nan_to_num(np.abs(evidence.values[rows, amount])).argmax()])
-            comparisons = [comparison(evidence, largest, amount, shared) for shared in [[party]] * bool(party) + [[]]]
+            largest = int(rows[np.nan_to_num(np.abs(around.values[rows, amount])).argmax()])
+            comparisons = [comparison(around, largest, amount, shared) for shared in [[party]] * bool(party) + [[]]]
             if party:
-                own = np.flatnonzero(np.isin(codes := evidence.codes(party), codes[rows]))  # under every spelling
+                own = np.flatnonzero(np.isin(codes := around.codes(party), codes[rows]))  # under every spelling
                 history = History(
-                    party, case["party"], len(own), 0, timeline(evidence, own, rows.tolist(), time, amount), None
+                    party, case["party"], len(own), 0, timeline(around, own, rows.tolist(), time, amount), None
                 )
-        shown = rows if time is None else rows[np.argsort(evidence.values[rows, time], kind="stable")]
+        shown = rows if time is None else rows[np.argsort(around.values[rows, time], kind="stable")]
         return {
             "case": case,
-            "grid": evidence.grid(shown[:_SHOWN_ROWS], names),
+            "grid": around.grid(shown[:_SHOWN_ROWS], names),
             "comparisons": comparisons,
             "history": history,
             "group": [(other, self.audit.frame.row(other, named=True)) for other in self.like(item)],
@@ -111,11 +110,11 @@ class CaseQueue(Queue):
         return f"{money(100 * sum(self.audit.cases[item].case.amount for item in items))} at stake"
 
     def write_workbook(self, path: Path, command: str) -> None:
-        standing, columns = self.marks.standing, read_reviews(()).schema
+        standing = self.marks.standing
         marked = list(standing.verdicts | standing.notes)
         reviews = self.audit.frame[marked].with_columns(
             pl.Series(VERDICT, map(standing.verdicts.get, marked), pl.String),
             pl.Series(NOTE, map(standing.notes.get, marked), pl.String),
             n_rows=pl.col("rows").list.len(),
         )
-        write_cases_workbook(path, self.audit, reviews[columns.names()].cast(columns), command)
+        write_cases_workbook(path, self.audit, reviews[REVIEW_COLUMNS.names()].cast(REVIEW_COLUMNS), command)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddrow.review.evidence import Evidence
+from oddrow.review.surroundings import Surroundings
 from oddrow.text.formats import percent
 from oddrow.text.plurals import counted
 
@@ -24,6 +24,7 @@ class Histogram(NamedTuple):
     ticks: list[tuple[float, str]]
     sentence: str
     expected: float | None = None  # where a rule puts it
+    is_logarithmic: bool = False
 
 
 class Bars(NamedTuple):
@@ -37,18 +38,19 @@ class Timeline(NamedTuple):
     across: tuple[str, str]
     up: tuple[str, str]
     name: str
+    is_logarithmic: bool
 
 
 def among_peers(
-    evidence: Evidence, row: int, peers: np.ndarray, index: int, part: str = "", expected: float | None = None
+    around: Surroundings, row: int, peers: np.ndarray, index: int, part: str = "", expected: float | None = None
 ) -> Histogram | Bars:
     """Where a row's value lies among those of ``peers``. ``part`` of a time may be "hour" or "weekday"."""
-    column, own, values = evidence.columns[index], evidence.values[row, index], evidence.values[peers, index]
+    column, own, values = around.columns[index], around.values[row, index], around.values[peers, index]
     if column.role == "category" and not column.source:
-        codes = evidence.codes(column.name)
+        codes = around.codes(column.name)
 
         def spelled(code: int) -> str:
-            return evidence.texts(peers[[np.argmax(codes[peers] == code)]], column.name)[0] if code >= 0 else "empty"
+            return around.texts(peers[[np.argmax(codes[peers] == code)]], column.name)[0] if code >= 0 else "empty"
 
         return _bars(codes[peers], codes[row], spelled)
     if not math.isfinite(own):
@@ -62,27 +64,32 @@ def among_peers(
         return _bars(days[:-1], days[-1], calendar.day_name.__getitem__, 7)
     if column.role == "time" and part == "hour":
         return _hours(values, own)
-    return _histogram(values, own, expected, lambda value: evidence.shown(index, value), column.role == "time")
+    return _histogram(values, own, expected, lambda value: around.shown(index, value), column.role == "time")
 
 
 def timeline(
-    evidence: Evidence, rows: np.ndarray, own: Sequence[int], time: int | None, amount: int
+    around: Surroundings, rows: np.ndarray, own: Sequence[int], time: int | None, amount: int
 ) -> Timeline | None:
     """The amounts of ``rows`` over time, or else in the file's order, with the ``own`` ones marked."""
     rows = np.union1d(rows[:: 1 + len(rows) // _MOST_VALUES], own)
-    when, amounts = rows.astype(float) if time is None else evidence.values[rows, time], evidence.values[rows, amount]
+    when, amounts = rows.astype(float) if time is None else around.values[rows, time], around.values[rows, amount]
     is_drawn = np.isfinite(when) & np.isfinite(amounts)
     rows, when, amounts = rows[is_drawn], when[is_drawn], amounts[is_drawn]
     if len(rows) < 3 or not (is_own := np.isin(rows, own)).any():
         return None
-    points = np.c_[_axis(when, is_plain=True)(when), _axis(amounts)(amounts)]
+    points = np.c_[_Axis(when, is_plain=True)(when), (axis := _Axis(amounts))(amounts)]
     first, last = (
-        f"row {evidence.table.row_numbers[int(end)] + 1:,}" if time is None else evidence.shown(time, end)
+        f"row {around.table.row_numbers[int(end)] + 1:,}" if time is None else around.shown(time, end)
         for end in (when.min(), when.max())
     )
-    up = evidence.shown(amount, amounts.min()), evidence.shown(amount, amounts.max())
+    up = around.shown(amount, amounts.min()), around.shown(amount, amounts.max())
     return Timeline(
-        _distinct(points[~is_own]), _distinct(points[is_own]), (first, last), up, evidence.columns[amount].name
+        _distinct(points[~is_own]),
+        _distinct(points[is_own]),
+        (first, last),
+        up,
+        around.columns[amount].name,
+        axis.is_logarithmic,
     )
 
 
@@ -94,19 +101,24 @@ def _distinct(points: np.ndarray) -> list[tuple[float, float]]:
     return [(x, y) for x, y in points[kept].round(2).tolist()]
 
 
-def _axis(values: np.ndarray, is_plain: bool = False) -> Callable[[np.ndarray], np.ndarray]:
+class _Axis:
     """Maps these values to 0 to 100; by their logarithm, roughly, if they are skewed."""
-    low, middle, high = np.quantile(values, [0, 0.5, 1], method="lower") / 2
-    near, far = sorted([middle - low, high - middle])
-    is_plain = is_plain or (far <= _SKEWED * near and far <= _SKEWED * abs(middle))
-    unit = 1.0 if is_plain else float(np.quantile(np.abs(values[values != 0]), 0.05, method="lower"))
 
-    def scaled(numbers: np.ndarray) -> np.ndarray:
+    def __init__(self, values: np.ndarray, is_plain: bool = False) -> None:
+        low, middle, high = (np.quantile(values, [0, 0.5, 1], method="lower") / 2).tolist()
+        near, far = sorted([middle - low, high - middle])
+        self.is_logarithmic = not is_plain and far > _SKEWED * min(near, abs(middle))
+        sizes = np.abs(values[values != 0])
+        self._unit = float(np.quantile(sizes, 0.05, method="lower")) if self.is_logarithmic else 1.0
+        self._start, self._end = self._scaled(2 * np.array([low, high]))
+
+    def __call__(self, numbers: np.ndarray) -> np.ndarray:
+        width = self._end - self._start
+        return (self._scaled(numbers) - self._start) / width * 100 if width else np.full(len(numbers), 50)
+
+    def _scaled(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            return numbers / 2 if is_plain else np.arcsinh(np.clip(numbers / unit, -1e300, 1e300))
-
-    start, end = scaled(2 * np.array([low, high]))
-    return lambda numbers: (scaled(numbers) - start) / (end - start) * 100 if end > start else np.full(len(numbers), 50)
+            return np.arcsinh(np.clip(numbers / self._unit, -1e300, 1e300)) if self.is_logarithmic else numbers / 2
 
 
 def _histogram(
@@ -115,7 +127,7 @@ def _histogram(
     sample = values[:: 1 + len(values) // _MOST_VALUES]
     low, middle, high = values.min(), np.quantile(sample, 0.5, method="lower"), values.max()
     marks = np.array([own, middle, own if expected is None else expected, low, high])
-    axis = _axis(np.append(sample, marks), is_time)
+    axis = _Axis(np.append(sample, marks), is_time)
     at_own, at_middle, at_expected, *ends = axis(marks).tolist()
     ticks = [(ends[0], shown(low)), (ends[1], shown(high))] if high > low else []
     if expected is None and all(abs(at_middle - end) > (35 if is_time else 18) for end in ends):
@@ -128,9 +140,14 @@ def _histogram(
         sentence = f"All {len(values):,} rows have this value."
     else:
         share = f"{beyond:,} of {counted(len(values), 'row')} {'is' if beyond == 1 else 'are'}"
-        sentence = f"{share if beyond else f'None of {len(values):,} rows is'} {side}. The median is {shown(middle)}."
+        equal = f", and {n_equal:,} have this value" if (n_equal := len(values) - above - below) > 1 else ""
+        sentence = (
+            f"{share if beyond else f'None of {len(values):,} rows is'} {side}{equal}. The median is {shown(middle)}."
+        )
     heights = _heights(np.histogram(axis(sample), _BINS, (0, 100))[0])
-    return Histogram(heights, (at_own, shown(own)), ticks, sentence, None if expected is None else at_expected)
+    return Histogram(
+        heights, (at_own, shown(own)), ticks, sentence, None if expected is None else at_expected, axis.is_logarithmic
+    )
 
 
 def _hours(values: np.ndarray, own: float) -> Histogram:

@@ -6,15 +6,28 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oddrow.errors import OddrowError
 from oddrow.report.listing import ListColumn, Listing
 from oddrow.review.marks import Content, Marks, Standing
 from oddrow.review.store import Store
 from oddrow.runtime.progress import Listener, listening
+from oddrow.text.escaping import printable
 
 MOST_ITEMS = 1000  # that the page holds at once; the next come up as these are reviewed
+_TIMES_AS_LARGE = 5  # a verdict on a bill that is a little high must not clear a slipped decimal point
+
+
+class Alert(NamedTuple):
+    """What is wrong with an item, and by how much."""
+
+    fault: Hashable
+    size: float = 0.0
+
+    def is_like(self, other: "Alert") -> bool:
+        low, high = sorted((self.size, other.size))
+        return self.fault == other.fault and high <= _TIMES_AS_LARGE * low
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +36,13 @@ class Order:
 
     items: list[int]
     listing: Listing
-    likeness: Mapping[int, Hashable]  # equal for items that are one alert many times over
+    alerts: Mapping[int, Alert]
 
 
 class Queue(abc.ABC):
     noun: str
     size: int  # items are numbered from 0 to below this
+    unlabelled: Sequence[str] = ()  # the list's columns whose cells need no name beside them
 
     def __init__(self, store: Store, content: Content) -> None:
         self.marks = Marks(store, self.noun, content)
@@ -79,11 +93,10 @@ class Queue(abc.ABC):
 
     def like(self, item: int) -> list[int]:
         """The other listed items without a verdict that are the same alert as this one."""
-        likeness, verdicts = self.order.likeness, self.marks.standing.verdicts
-        own = likeness.get(item)
-        return [
-            other for other, one in likeness.items() if own and one == own and other != item and other not in verdicts
-        ]
+        alerts, verdicts = self.order.alerts, self.marks.standing.verdicts
+        if (own := alerts.get(item)) is None:
+            return []
+        return [other for other, one in alerts.items() if other != item and other not in verdicts and own.is_like(one)]
 
     def data(self, is_reviewed: bool) -> dict[str, Any]:
         """The list for the page's script: the queue, or the reviewed items with the latest first."""
@@ -94,7 +107,12 @@ class Queue(abc.ABC):
             listing = replace(self.listed(items), total=len(standing.verdicts))
         notes = [" ".join(standing.notes.get(item, "").split()) for item in items]
         own = ListColumn("Verdict", [""] * len(items), style="tag"), ListColumn("Note", notes, style="prose")
-        return {**replace(listing, columns=[*listing.columns, *own]).data, "ids": items, "ranked": version}
+        return {
+            **replace(listing, columns=[*listing.columns, *own]).data,
+            "unlabelled": [*map(printable, self.unlabelled), "Verdict"],
+            "ids": items,
+            "ranked": version,
+        }
 
     def _keep_ranking(self) -> None:
         """Verdicts that come while it works are learned together in the next round."""
@@ -111,7 +129,7 @@ class Queue(abc.ABC):
                 except Exception as error:  # verdicts can still be given and kept
                     if not isinstance(error, OddrowError):
                         logging.getLogger("oddrow").exception("Ranking again failed.")
-                    self.order, self.problem = self.rank(standing, learns=False), str(error)
+                    self.order, self.problem, ranked = self.rank(standing, learns=False), str(error), standing
                 with self._changed:
                     self.ranked_version = standing.version
                     self._changed.notify_all()

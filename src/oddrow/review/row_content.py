@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from oddrow.columns.identity import cell_hashes
+from oddrow.columns.identity import cell_hash, cell_hashes
 from oddrow.detector.result import Scan
 from oddrow.tables.cells.words import name_key
 
@@ -21,6 +21,7 @@ _TEXT, _VALUE = 0, 1
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _DROPPED_BITS = 12  # of a float's 52, since a spreadsheet keeps only 15 digits
 _SAMPLE_ROWS = 500
+_FEW_ROWS = 200  # are hashed sooner one by one than Polars can plan a query
 _Part = tuple[str, int]  # a column's key, and which of its hashes
 
 
@@ -69,7 +70,7 @@ class RowContent:
         for key, kind in sorted(content, key=lambda part: (-self._variety[part[0]], -part[1])):
             wanted = wanted * _ODD + np.array([one[key][kind] for one in cells], np.uint64)
             running = running * _ODD + self._hashes((key, kind), rows)
-            kept = pl.Series(running).is_in(pl.Series(wanted).implode()).arg_true().to_numpy()
+            kept = _places_among(running, wanted)
             rows, running = kept if rows is None else rows[kept], running[kept]
         assert rows is not None
         numbered = [part for part in parts if part not in content]
@@ -103,7 +104,15 @@ class RowContent:
             values = self._values[rows, self._places[key]].astype(np.float64) + 0.0
             rounded = (values.view(np.uint64) + np.uint64(1 << _DROPPED_BITS - 1)) >> np.uint64(_DROPPED_BITS)
             return np.where(np.isnan(values), np.uint64(0), rounded * _ODD >> np.uint64(12))
-        cells = self._table.frame[self._names[key]][rows]
-        return np.nan_to_num(cell_hashes(cells.fill_nan(None) if cells.dtype.is_float() else cells, key)).astype(
-            np.uint64
-        )
+        cells = self._table.frame[self._names[key]]
+        if len(rows) <= _FEW_ROWS:
+            hashes = np.array([cell_hash(cells[row], key) for row in rows.tolist()])
+        else:
+            hashes = cell_hashes(cells[rows], key)
+        return np.nan_to_num(hashes).astype(np.uint64)
+
+
+def _places_among(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    if len(wanted) == 1:
+        return np.flatnonzero(hashes == wanted[0])
+    return pl.Series(hashes).is_in(pl.Series(wanted).implode()).arg_true().to_numpy()

@@ -1,31 +1,34 @@
 """The queue of rows. Their verdicts teach the detector, whose scores give the next order."""
 
 import functools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddrow.detector.result import Scan
 from oddrow.feedback.learning import Candidates
 from oddrow.feedback.worklist import MOST_ROWS, Worklist
 from oddrow.pipeline.summary import Summary
 from oddrow.reasons.record import Reason
+from oddrow.reasons.wording import sentence
 from oddrow.report.findings import TopRows
 from oddrow.report.listing import Listing
 from oddrow.report.scan_listing import ListedRows, Room
-from oddrow.review.evidence import Evidence
 from oddrow.review.marks import Standing
-from oddrow.review.progress import CONFIRMED, UNSURE
-from oddrow.review.queue import MOST_ITEMS, Order, Queue
+from oddrow.review.queue import MOST_ITEMS, Alert, Order, Queue
 from oddrow.review.row_content import RowContent
-from oddrow.review.row_view import row_view
+from oddrow.review.row_view import LIKENESS, row_view
 from oddrow.review.store import Store
+from oddrow.review.surroundings import Surroundings
+from oddrow.review.tally import CONFIRMED, UNSURE
 
 _FEWEST_LISTED = 100  # rows that are not flagged fill the queue up to this
 _LISTED_CELLS, _LISTED_COLUMNS, _CELL_WIDTH = 20_000, 60, 200  # the list is sent again after every verdict
+_ODD = 0.05  # of the rows; the reasons of the rest are about nothing
 _SHOWN_COLUMNS = 3
 _LEFT_OUT = ("Flag",)  # it comes and goes as the queue changes, and the item says it
 
@@ -34,13 +37,21 @@ class RowQueue(Queue):
     noun = "row"
 
     def __init__(self, scan: Scan, store: Store) -> None:
-        self.scan, self.size, self.evidence = scan, scan.n_rows, Evidence(scan)
+        self.scan, self.size, self.around = scan, scan.n_rows, Surroundings(scan)
         self.taught = scan  # under all the verdicts so far
         self._lessons: dict[int, bool] = {}
         # The first rows settle the columns, which must not change under the reader.
-        self._first = ListedRows(TopRows.of(scan, scan.ranked(_FEWEST_LISTED)), scan.detector)
-        self._names = [name for name in self._first.shown if name in scan.table.columns]
-        super().__init__(store, RowContent(scan))
+        first = ListedRows(TopRows.of(scan, scan.ranked(_FEWEST_LISTED)), scan.detector)
+        self._names = [name for name in first.shown if name in scan.table.columns]
+        telling = [
+            name for name in dict.fromkeys([*self._names, self.around.entity]) if name and self.around.is_telling(name)
+        ]
+        self._shown = (
+            telling[:_SHOWN_COLUMNS] if telling[1:] else list(dict.fromkeys([*telling, *self._names]))[:_SHOWN_COLUMNS]
+        )
+        self.unlabelled = telling
+        self._content = RowContent(scan)
+        super().__init__(store, self._content)
 
     @functools.cached_property
     def _candidates(self) -> Candidates:
@@ -48,6 +59,7 @@ class RowQueue(Queue):
 
     def warm_up(self) -> None:
         rows = self.scan.ranked(2)
+        self._content.locate(self._content.describe(rows.tolist()))
         self._scan_after(dict(zip(rows.tolist(), (True, False), strict=False))).explain(rows).records  # noqa: B018
 
     def _scan_after(self, lessons: dict[int, bool]) -> Scan:
@@ -65,9 +77,24 @@ class RowQueue(Queue):
         left, n_left = self._without(standing.verdicts), self.size - len(standing.verdicts)
         room = min(MOST_ITEMS, _LISTED_CELLS // min(len(left.table.columns), _LISTED_COLUMNS))
         rows = left.ranked(min(max(min(left.n_flagged, room), _FEWEST_LISTED), n_left))
-        top = TopRows.of(left, rows)
-        likeness = {row: self._likeness(row, own) for row, own in zip(rows.tolist(), top.records, strict=True)}
-        return Order(rows.tolist(), replace(self._listing(top, left), total=n_left), likeness)
+        top = self._explained(left, rows)
+        explained = zip(rows.tolist(), top.records, top.facts["flagged"], strict=True)
+        alerts = {row: self._alert(row, reasons, is_flagged) for row, reasons, is_flagged in explained if reasons}
+        return Order(rows.tolist(), replace(self._listing(top, left), total=n_left), alerts)
+
+    def _explained(self, scan: Scan, rows: np.ndarray) -> TopRows:
+        """A row's own fault comes before its likeness to reviewed rows, which most of the queue soon has."""
+        top = TopRows.of(scan, rows)
+        if not scan.detector.n_verdicts:
+            return top
+        records = [tuple(sorted(reasons, key=lambda one: one.kind == LIKENESS)) for reasons in top.records]
+        # A taught model names the fault only of a row that was flagged, and a reviewer wants it for near misses too.
+        is_odd = self.scan.detector.calibration.p_value(self.scan.scores[rows]) < _ODD
+        bare = [at for at, reasons in enumerate(records) if is_odd[at] and all(one.kind == LIKENESS for one in reasons)]
+        for at, own in zip(bare, self.scan.explain(rows[bare]).records, strict=True):
+            records[at] = (*(one for one in own if one.kind != LIKENESS), *records[at])
+        facts = top.facts.with_columns(pl.Series("reason", map(sentence, records), pl.String))
+        return replace(top, facts=facts, records=records)
 
     def _without(self, rows: Iterable[int]) -> Scan:
         scores = self.taught.scores.copy()
@@ -75,59 +102,57 @@ class RowQueue(Queue):
         return replace(self.taught, scores=scores)
 
     def listed(self, items: list[int]) -> Listing:
-        return self._listing(TopRows.of(self.scan, np.array(items, np.int64)), self.scan)
+        return self._listing(self._explained(self.scan, np.array(items, np.int64)), self.scan)
 
     def _listing(self, top: TopRows, scan: Scan) -> Listing:
         listed = ListedRows(top, scan.detector)
-        listed.shown = self._first.shown
+        listed.shown = self._shown
         listing = listed.listing(Room(len(top.facts), _LISTED_COLUMNS, _CELL_WIDTH))
-        identifiers = {listed.own[one.name] for one in scan.detector.schema.unused if one.role == "identifier"}
-        shown = sorted(listed.shown, key=identifiers.__contains__)[:_SHOWN_COLUMNS]
         columns = [
-            column._replace(shown=column.name in shown if column.is_cell else column.style == "prose")
+            column._replace(shown=column.name in self._shown if column.is_cell else column.style == "prose")
             for column in listing.columns
             if column.is_cell or column.name not in _LEFT_OUT
         ]
         return replace(listing, columns=columns, caveat="")
 
-    def _likeness(self, row: int, reasons: Sequence[Reason]) -> Hashable:
+    def _alert(self, row: int, reasons: Sequence[Reason], is_flagged: bool) -> Alert:
         """The same fault, on the same side, with the same words; or where a reason has no words, the same entity."""
-        if not reasons:
-            return None
-        evidence, reason = self.evidence, next((one for one in reasons if one.kind != "like_reviewed"), reasons[0])
+        around, reason = self.around, reasons[0]
         words = [
             (cell.column, cell.text)
             for cell in (*reason.cells, *reason.peers)
             if isinstance(cell.value, str) and cell.column not in self._not_words
         ]
-        if evidence.entity and (not words or any(cell.column in self._not_words for cell in reason.peers)):
-            words.append((evidence.entity, str(evidence.table.frame[evidence.entity][row])))
+        if around.entity and (not words or any(cell.column in self._not_words for cell in reason.peers)):
+            words.append((around.entity, str(around.table.frame[around.entity][row])))
         own, usual = reason.cells[0].value, reason.usual[0].value if reason.usual else None
-        return reason.kind, reason.columns, isinstance(own, float) and isinstance(usual, float) and own > usual, *words
+        excess = own - usual if isinstance(own, float) and isinstance(usual, float) else 0.0
+        return Alert((reason.kind, reason.columns, is_flagged, excess > 0, *words), abs(excess))
 
     @functools.cached_property
     def _not_words(self) -> set[str]:
         """A time is no word, and a reason about an entity's history does not spell the entity out."""
-        history = self.scan.detector.layout.history
-        return {one.name for one in self.evidence.columns if one.role == "time"} | (
-            {history.entity} if history else set()
+        times, history = (
+            {one.name for one in self.around.columns if one.role == "time"},
+            self.scan.detector.layout.history,
         )
+        return times | {history.entity} if history else times
 
     def view(self, item: int) -> dict[str, Any]:
         # A model that was taught this row would only say that it is like itself.
         scan = self.scan if item in self._lessons else self.taught
-        top = TopRows.of(scan, np.array([item]))
-        shown = row_view(self.evidence, item, top, scan.detector.layout.input_names, self._names)
-        return shown | {"group": self.evidence.grid(self.like(item), shown["names"])}
+        top = self._explained(scan, np.array([item]))
+        shown = row_view(self.around, item, top, scan.detector.layout.input_names, self._names)
+        return shown | {"group": self.around.grid(self.like(item), shown["names"])}
 
     def money(self, items: Sequence[int]) -> str:
-        evidence, index = self.evidence, self.evidence.amount
-        if index is None or (column := evidence.columns[index]).decimals != 2 or column.percent:
+        around, index = self.around, self.around.money
+        if (
+            index is None or around.schema.inputs.count((column := around.columns[index]).input) > 1
+        ):  # in several currencies
             return ""
-        if evidence.schema.inputs.count(column.input) > 1:  # in several currencies
-            return ""
-        amounts = evidence.values[list(items), index]
-        return f"{evidence.shown(index, round(float(amounts[np.isfinite(amounts)].sum()), 2))} in {column.name}"
+        amounts = around.values[list(items), index]
+        return f"{around.shown(index, round(float(amounts[np.isfinite(amounts)].sum()), 2))} in {column.name}"
 
     def write_workbook(self, path: Path, command: str) -> None:
         """The rows with a verdict or a note, and the other flagged ones in the order of the queue."""

@@ -7,24 +7,25 @@ import os
 import secrets
 import socket
 import sys
+import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import waitress
+from waitress import wasyncore
 
 from oddrow.api import Detector
 from oddrow.cases.run import AuditOptions
 from oddrow.detector.keywords import File
 from oddrow.detector.result import Scan
 from oddrow.errors import OddrowError
-from oddrow.pipeline.datasets import loaded
+from oddrow.pipeline.datasets import loaded, loaded_whole
 from oddrow.pipeline.scanning import scan_table
 from oddrow.pipeline.training import fit_detector, prepare
-from oddrow.review.app import create_app
+from oddrow.review.routes import create_app, load_templates
 from oddrow.review.session import Session
-from oddrow.review.store import Store
+from oddrow.review.store import Store, check_place
 from oddrow.tables.table import ReadOptions, Table
 from oddrow.tables.write.atomic import check_output
 from oddrow.workflows.files import check_outputs
@@ -41,7 +42,19 @@ _AS_GUESSED = AuditOptions()
 class Served(NamedTuple):
     address: str
     session: Session
+    sockets: dict[int, Any]
     server: Any  # its run() answers requests until Ctrl-C
+
+    @contextlib.contextmanager
+    def in_background(self) -> Iterator[None]:
+        """Answer requests on another thread while this block runs."""
+        (thread := threading.Thread(target=self.server.run, daemon=True)).start()
+        try:
+            yield
+        finally:
+            self.server.task_dispatcher.shutdown()
+            self.server.trigger.pull_trigger(lambda: wasyncore.close_all(self.sockets))
+            thread.join()
 
 
 @contextlib.contextmanager
@@ -49,6 +62,7 @@ def review_file(
     file: str,
     *,
     model: File | None = None,
+    history: str | None = None,
     verdicts: File | None = None,
     save: File | None = None,
     port: int = 0,
@@ -56,23 +70,19 @@ def review_file(
     **options: Any,
 ) -> Iterator[Served]:
     """``options`` are those of `Detector`. What would stop the review is refused before the scan."""
-    check_outputs([file, model, verdicts], {"save": save})
+    inputs = [one for one in (file, model, history) if one is not None]
+    path = _beside(file) if verdicts is None else Path(verdicts).expanduser()
+    check_place(path)
+    if path.exists():
+        check_output(path, inputs)
+        Store(path).close()
+    check_outputs([*inputs, path], {"save": save})
     with listening_socket(port) as listener:
-        path = _beside(file) if verdicts is None else Path(verdicts).expanduser()
-        if verdicts is not None:
-            check_output(path, [file, *([model] if model else [])])
-        is_new = not path.exists()
+        load_templates()
+        scan = scanned(file, model, options, history)
+        for name in filter(None, (ledger.amount, ledger.time, ledger.document, *ledger.parties)):
+            scan.table.find(name)
         with contextlib.closing(Store(path)) as store:
-            try:
-                scan = _scanned(file, model, options)
-                for name in filter(None, (ledger.amount, ledger.time, ledger.document, *ledger.parties)):
-                    scan.table.find(name)
-            except BaseException:
-                if is_new:
-                    store.close()
-                    path.unlink(missing_ok=True)
-                raise
-            ledger = replace(ledger, ignore=options.get("ignore", ()))
             session = Session(scan, store, ledger, None if save is None else Path(save), observer().command)
             with serving(session, listener) as served:
                 yield served
@@ -93,11 +103,14 @@ def listening_socket(port: int) -> socket.socket:
 def serving(session: Session, listener: socket.socket) -> Iterator[Served]:
     port, token, interval = listener.getsockname()[1], secrets.token_urlsafe(32), sys.getswitchinterval()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
-    server = waitress.create_server(create_app(session, token, port), sockets=[listener], threads=8, ident="oddrow")
+    sockets: dict[int, Any] = {}
+    server = waitress.create_server(
+        create_app(session, token, port), map=sockets, sockets=[listener], threads=8, ident="oddrow"
+    )
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         with session:
-            yield Served(f"http://{_LOOPBACK}:{port}/?token={token}", session, server)
+            yield Served(f"http://{_LOOPBACK}:{port}/?token={token}", session, sockets, server)
     finally:
         sys.setswitchinterval(interval)
 
@@ -113,18 +126,26 @@ def _beside(file: str) -> Path:
     raise OddrowError(f"{file} does not exist; check the path")
 
 
-def _scanned(file: str, model: File | None, options: dict[str, Any]) -> Scan:
+def scanned(file: str, model: File | None, options: dict[str, Any], history: str | None = None) -> Scan:
     if model is not None:
         fitted, reading, request = saved_model(model, dict(options))
-        return scan_table(fitted, _loaded(file, reading), None, request)
+        if fitted.layout.history and history is None:
+            observer().note(
+                f"Each {fitted.layout.history.entity} starts with no history; --history supplies earlier rows."
+            )
+        return scan_table(
+            fitted, _loaded(file, reading), None if history is None else loaded(history, reading), request
+        )
+    if history is not None:
+        raise OddrowError("--history needs --model")
     asked = Detector(**options).options
     training = prepare(_loaded(file, asked.reading), asked)
-    observer().prepared(training)
+    observer().prepared(training, suggests_audit=False)
     return fit_detector(training, asked).whole()
 
 
 def _loaded(file: str, reading: ReadOptions) -> Table:
-    table = loaded(file, reading, keep_text=True)
+    table = loaded_whole(file, reading, "a review", "review fewer months at a time", keep_text=True)
     if not table.n_rows:
         raise OddrowError(f"{table.name} has no rows to review")
     return table

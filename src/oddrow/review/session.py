@@ -18,6 +18,7 @@ from oddrow.review.store import Store
 from oddrow.runtime.progress import Listener, listening
 
 _AS_GUESSED = AuditOptions()
+_HEAD_START = 1.0  # seconds in which the page has the processor to itself, until it shows its first item
 
 
 class Session:
@@ -29,11 +30,12 @@ class Session:
         self.scan, self.store, self.command, self._ledger, self._save = scan, store, command, ledger, save
         self.rows = RowQueue(scan, store)
         self.queues: dict[str, Queue] = {self.rows.noun: self.rows}
-        self.is_ledger = bool(ledger.amount or ledger.parties or ledger.limits) or looks_like_ledger(
-            scan.detector.schema
-        )
+        has_parties = scan.detector.layout.history is not None and self.rows.around.money is not None
+        is_named = bool(ledger.amount or ledger.parties or ledger.limits)
+        self.is_ledger = is_named or has_parties or looks_like_ledger(scan.detector.schema)
         self.audit_problem = ""
         self._saving, self._is_closed = threading.Lock(), False
+        self.first_shown = threading.Event()
         self.auditing = threading.Thread(target=self._audit, name="oddrow", daemon=True)
 
     def __enter__(self) -> Self:
@@ -49,9 +51,10 @@ class Session:
     def _audit(self) -> None:
         if not self.is_ledger:
             return
+        self.first_shown.wait(_HEAD_START)
         try:
             with listening(Listener()):
-                cases = CaseQueue(audit_scan(self.scan, self._ledger), self.rows.evidence, self.store)
+                cases = CaseQueue(audit_scan(self.scan, self._ledger), self.rows.around, self.store)
         except Exception as error:  # the rows can still be reviewed
             if not isinstance(error, OddrowError):
                 logging.getLogger("oddrow").exception("Looking for cases failed.")

@@ -32,15 +32,19 @@ class Action(NamedTuple):
     subjects: Sequence[str]
 
 
+def check_place(path: Path) -> None:
+    if not (folder := path.resolve().parent).is_dir():
+        raise OddrowError(f"cannot keep the verdicts in {path}: there is no folder {path.parent}; {_ADVICE}")
+    if not os.access(folder, os.W_OK):  # SQLite writes its journal there
+        raise OddrowError(f"cannot keep the verdicts in {path}: its folder cannot be written; {_ADVICE}")
+
+
 class Store:
     """Any number of threads and processes may share the file. A method that writes returns once the disk has it."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.RLock()
-        if not (folder := path.resolve().parent).is_dir():
-            raise OddrowError(f"cannot keep the verdicts in {path}: there is no folder {path.parent}; {_ADVICE}")
-        if not os.access(folder, os.W_OK):  # SQLite writes its journal there
-            raise OddrowError(f"cannot keep the verdicts in {path}: its folder cannot be written; {_ADVICE}")
+        check_place(path)
         try:
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             # Not WAL, which fails on network drives and leaves the latest verdicts out of a copied file.

@@ -13,7 +13,7 @@ class Observer(Listener):
 
     command = ""  # that would repeat the work, for the report
 
-    def prepared(self, training: "Training") -> None:
+    def prepared(self, training: "Training", suggests_audit: bool = True) -> None:
         """The columns have their roles, and the fit is about to start."""
 
     def wrote(self, what: str, path: object) -> None:

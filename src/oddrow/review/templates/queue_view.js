@@ -7,6 +7,7 @@ class QueueView extends ListView {
   constructor(data, onChoose, onDraw) {
     super(readList(data));
     Object.assign(this, { onChoose, onDraw });
+    byId("search").placeholder = "Search this list";
   }
 
   get verdictColumn() {
@@ -90,6 +91,11 @@ class QueueView extends ListView {
     opener.removeAttribute("aria-expanded");
     opener.tabIndex = id === this.current ? 0 : -1; // J and K move within the list, so Tab need not
     if (id === this.current) body.setAttribute("aria-current", "true");
+    body.querySelectorAll("[data-name]").forEach((cell, place) => {
+      const column = this.inLine[place + 1];
+      cell.classList.toggle("unlabelled", this.list.unlabelled.includes(column.name));
+      cell.classList.toggle("name", column.style === "text");
+    });
     body.classList.toggle("is-marked", Boolean(verdict));
     if (verdict) [...body.querySelectorAll(".tag")].findLast((tag) => tag.textContent === verdict)?.classList.add(verdict);
     return body;

@@ -103,7 +103,7 @@ class Review {
     const shown = id === undefined ? null : await fetched(`${this.noun}s/${id}`);
     const hadFocus = byId("item").contains(document.activeElement);
     if (shown) byId("item").innerHTML = shown.html; // the server has escaped it, and no script in it could run
-    else byId("item").replaceChildren(element("h2", "", this.isReviewed ? "No verdicts yet" : "Nothing is left to review in this list"));
+    else byId("item").replaceChildren(element("h2", "", this.isReviewed ? "No verdicts yet" : `Nothing ${this.view.isNarrowed ? "that matches " : ""}is left to review`));
     this.id = shown ? id : undefined;
     this.note.show(shown && `${this.noun}s/${id}`, shown?.note ?? "");
     if (!isAside) this.view.select(id);
@@ -210,7 +210,7 @@ class Review {
           if (list !== view.list) return;
           if (data && data.ranked > list.ranked) view.reorder(data);
           this.take(state.version < this.state.version ? { ...this.state, verdicts: null } : state);
-          if (data && this.id === undefined && this.nextOpen() !== undefined) await this.show(this.nextOpen());
+          if (!this.isReviewed && this.id === undefined && this.nextOpen() !== undefined) await this.show(this.nextOpen());
         });
       } catch (error) {
         this.warn(error.message);
@@ -255,4 +255,4 @@ class Review {
   }
 }
 
-new Review();
+const review = new Review();

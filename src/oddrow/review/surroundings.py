@@ -17,6 +17,7 @@ from oddrow.text.escaping import printable
 _MOST_CELL = 2000  # characters
 _MOST_COMPARED = 40  # columns
 _FOR_BLAMED = 3  # a row that differs in what is odd about this one says little about it
+_FEWEST_NAMES = 4 * hints.FEWEST_PARTIES  # fewer values are kinds of thing, such as months or makes
 _BOUNDING_ROWS = 2000
 
 
@@ -30,7 +31,7 @@ class Grid(NamedTuple):
     lines: list[tuple[str, ...]]
 
 
-class Evidence:
+class Surroundings:
     """A ``name`` is a column of the table in any spelling, and an ``index`` a column of the scan's values."""
 
     def __init__(self, scan: Scan) -> None:
@@ -53,7 +54,7 @@ class Evidence:
             own: (hints.hints(name, hints.PARTY), size)
             for name, size in sizes.items()
             if not hints.hints(name, hints.NOT_PARTY) and (own := self.table.origin.match(name))
-            if hints.hints(name, hints.PARTY) or size > 4 * hints.FEWEST_PARTIES
+            if hints.hints(name, hints.PARTY) or size > _FEWEST_NAMES
         }
         return max(merits, key=merits.__getitem__, default=None)
 
@@ -63,6 +64,21 @@ class Evidence:
             return self.schema.index(history.time)
         dated = [at for at, one in enumerate(self.columns) if one.role == "time" and one.clock != "time"]
         return min(dated, key=lambda index: round(self.scan.detector.profile.empty[index], 1), default=None)
+
+    @functools.cached_property
+    def money(self) -> int | None:
+        """The main amount, unless that is only the largest of some counts or measures."""
+        if self.amount is None or (column := self.columns[self.amount]).percent:
+            return None
+        return self.amount if column.decimals == 2 or hints.hints(column.name, hints.AMOUNT) else None
+
+    def is_telling(self, name: str) -> bool:
+        """Whether a cell of this column says which row it is, without the column's name beside it."""
+        if (index := self.index(name)) is None:
+            return name == self.entity
+        return (
+            index in (self.money, self.time) or len(self.columns[index].counts) > _FEWEST_NAMES or name == self.entity
+        )
 
     def index(self, name: str | None) -> int | None:
         return self.indexes.get(self.table.origin.match(name)) if name else None

@@ -11,9 +11,9 @@ from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, NotFound
 
 from oddrow.errors import OddrowError
 from oddrow.report.html import environment
-from oddrow.review.progress import CONFIRMED, progress
 from oddrow.review.queue import Queue
 from oddrow.review.session import Session
+from oddrow.review.tally import CONFIRMED, progress
 from oddrow.tables.read.verdicts import CHOICES
 from oddrow.text.escaping import printable
 
@@ -37,6 +37,11 @@ def create_app(session: Session, token: str, port: int) -> flask.Flask:
     app.config.update(REVIEW=session, TOKEN=token, HOSTS=hosts, MAX_CONTENT_LENGTH=2**20)
     app.register_blueprint(pages)
     return app
+
+
+def load_templates() -> None:
+    for name in "review.html", "progress.html", "row.html", "item_parts.html", "base.html", "parts.html":
+        environment("oddrow.review", _SCRIPTS).get_template(name)
 
 
 def render(template: str, **context: Any) -> str:
@@ -106,6 +111,7 @@ def view(noun: str, item: int) -> dict[str, Any]:
     queue, rows = _queue(noun), _session().rows.marks.standing
     shown = queue.view(_items(queue, [item])[0])
     html = render(f"{noun}.html", **shown, item=item, row_verdicts=rows.verdicts)
+    _session().first_shown.set()
     return {"html": html, "note": queue.marks.standing.notes.get(item, "")}
 
 
