@@ -70,7 +70,7 @@ def test_amounts_are_numbers_however_they_are_written(spelling):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["Rs {}", "Rs{}", "R{}", "Rp {:,}", "{}ms", "{}g", "{} patients", "{:012}", "CHF {}.-"]
+    "spelling", ["Rs {}", "Rs{}", "R{}", "Rp {:,}", "{}ms", "{}g", "{} patients", "{:012}", "CHF {}.-", "KSh{}/="]
 )
 def test_whole_amounts_are_numbers_too(spelling):
     cents = np.rint(AMOUNTS * 100).astype(int)
@@ -273,3 +273,51 @@ def test_the_same_roles_from_a_sample_and_every_kind_of_file(tmp_path):
     small.write_excel(tmp_path / "t.xlsx")
     for source in (saved(tmp_path, small.write_csv()), tmp_path / "t.parquet", tmp_path / "t.xlsx", small.to_pandas()):
         assert roles(source) == roles(small)
+
+
+@pytest.mark.parametrize("spell", [str, float])
+def test_a_card_number_among_amounts_is_unreadable(spell):
+    values = read(list(map(spell, [4539148803436467, 5 * 10**15, *AMOUNTS])))[1]
+    assert_array_equal(values, [np.inf, 5e15, *AMOUNTS])
+    huge = np.random.default_rng(1).lognormal(35, 1, N).round()
+    assert_array_equal(read(huge.tolist(), "bytes")[1], huge)
+
+
+def test_long_accounts_are_keys_under_a_name_that_speaks_of_money():
+    random = np.random.default_rng(1)
+    assert role(random.integers(2 * 10**7, 4 * 10**7, N), "paid_to") == "identifier"
+    assert role(5 * 10**7 + random.integers(-(10**6), 10**6, N).cumsum(), "balance") == "number"
+
+
+def test_whole_day_counts_are_dates_only_if_they_follow_a_calendar_and_a_note_says_which():
+    days = np.random.default_rng(1).integers(45_000, 46_500, 200)
+    for cells, expected in (days, "number"), (np.sort(days), "time"), (days[days % 7 > 1], "time"):
+        with notes() as heard:
+            assert role(cells) == expected
+        assert f"has the role {expected}" in heard[0]
+
+
+def test_figures_in_an_unknown_spelling_get_a_note_and_identifiers_none():
+    cents = np.rint(AMOUNTS * 100).astype(int)
+    for spell, n_notes in [
+        (lambda row, n: f"{n // 10:07}{'{ABCDEFGHI'[n % 10]}", 1),
+        (lambda row, n: f"{n % 12}h {n // 12 % 60}m", 1),
+        (lambda row, n: f"/Date({1_700_000_000_000 + n})/", 1),
+        (lambda row, n: f"INV-{row:05}", 0),
+    ]:
+        with notes() as heard:
+            assert role([spell(*pair) for pair in enumerate(cents)]) != "number"
+        assert len(heard) == n_notes
+
+
+def test_only_a_column_of_years_shows_them_without_a_comma():
+    assert read(QUANTITIES["years"])[0].columns[0].format(1935) == "1935"
+    assert read(QUANTITIES["bytes"])[0].columns[0].format(1935) == "1,935"
+
+
+def test_a_record_with_namesakes_and_a_datetime_needs_no_table(monkeypatch):
+    moments = [moment.replace(microsecond=7919 * row) for row, moment in enumerate(MOMENTS[:40])]
+    frame = pl.DataFrame({"Unit": ["a", None] * 20, "UNIT": [None, "b"] * 20, "at": moments})
+    schema, values = fitted(frame)
+    monkeypatch.delattr("oddrow.columns.schema.records_table")
+    assert_array_equal(list(map(schema.record, frame.to_dicts())), values)

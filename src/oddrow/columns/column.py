@@ -22,6 +22,7 @@ from oddrow.tables.cells.times import DATE_ORDER, is_epoch_count, moment_form, p
 from oddrow.tables.cells.words import BLANKS, LABEL_HINTS, NO_VALUE, TRUTH, category_key, fold, name_hint, name_key
 from oddrow.tables.cells.zones import is_zone, offsets, on_clock, shift_of, time_zone
 from oddrow.tables.table import ReadOptions, Table
+from oddrow.text.cards import is_card
 from oddrow.text.escaping import quoted
 
 UNSEEN = -1.0
@@ -31,6 +32,7 @@ _NO_DATE = re.compile(r"0[-/.: 0]*")  # as MySQL and SAP write an empty one
 _COUNT = r"\s*([0-9]+(?:[.,][0-9]*)?(?:[eE]\+?[0-9]+)?)\s*"
 USED_ROLES = ("number", "category", "boolean", "time")
 EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
 _CLOCK_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%d %H:%M:%S", "time": "%H:%M:%S"}
 
 
@@ -56,6 +58,8 @@ class Column:
     negative: str = "c"  # credits, or "d" where only debits are marked
     language: str = ""  # of its month names
     source: str = ""  # of a category that holds the currencies or units of another column
+    is_modest: bool = False  # its numbers are far shorter than a card's, so one of those in it is no amount
+    may_be_years: bool = True
     salt: str = ""  # once it is set, categories, placeholders and units are hashes
 
     def check(self) -> None:
@@ -128,7 +132,7 @@ class Column:
         return "year" if _YEAR.search(name_key(self.name)) else name_hint(self.name)
 
     def _is_year_or_code(self, value: float) -> bool:
-        could_be_year = 1900 <= value <= 2100 and self._hint != "quantity"
+        could_be_year = self.may_be_years and 1900 <= value <= 2100 and self._hint != "quantity"
         return could_be_year or self._hint in ("year", *LABEL_HINTS)
 
     def format(self, value: float) -> str:
@@ -206,6 +210,8 @@ class Column:
         if isinstance(cell, np.generic) and cell.dtype.kind in "biufU":
             cell = cell.item()
         elif self.role == "time" and isinstance(cell, datetime.date) and cell == cell:  # pandas' NaT equals nothing
+            if isinstance(cell, datetime.datetime) and cell.tzinfo is None:
+                return float(datetime.datetime.__sub__(cell, EPOCH) // _MICROSECOND) / 1e6
             cell = cell.isoformat()
         if cell is None or type(cell) not in (str, int, float, bool):
             return math.nan if cell is None else None
@@ -226,7 +232,9 @@ class Column:
             value = (
                 self._counted(float(count[0].replace(",", "."))) if (count := re.fullmatch(_COUNT, cell)) else math.nan
             )
-        return self.unparsed(cell) if math.isnan(value) else UNREADABLE if math.isinf(value) else value
+        if math.isnan(value):
+            return self.unparsed(cell)
+        return UNREADABLE if math.isinf(value) or (self.is_modest and is_card(value)) else value
 
     def read(self, table: Table, cells: pl.Series, trained: str = "", plain: pl.Series | None = None) -> pl.Series:
         """The column's values in ``table``. ``trained`` is the convention to fall back on."""
@@ -288,16 +296,3 @@ def _completed(cells: pl.Series, parsed: pl.Series, value_of: Callable[[Any], fl
         return parsed
     others = cells.filter(parsed.is_null()).drop_nulls().unique()
     return cells.replace_strict(others, list(map(value_of, others.to_list())), default=parsed, return_dtype=pl.Float64)
-
-
-def shown_decimals(sample: np.ndarray) -> list[int]:
-    """For each column, the digits after the point that its cells have, or else enough to tell them apart."""
-    sample = np.where(np.abs(sample) < 1e15, sample, sample[0].clip(-1e15, 1e15))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.fmax.reduce(sample, axis=0) - np.fmin.reduce(sample, axis=0)
-        decimals = np.maximum(3 - np.floor(np.log10(spread)), 2)
-    short = np.arange(len(decimals))
-    for places in (4, 3, 2, 1, 0):
-        short = short[~(np.abs(np.round(cells := sample[:, short], places) - cells) > 0).any(axis=0)]
-        decimals[short] = places
-    return np.where(decimals <= 6, decimals, -1).astype(int).tolist()

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.census import Census
-from oddrow.columns.column import USED_ROLES, Column, shown_decimals
+from oddrow.columns.column import USED_ROLES, Column
+from oddrow.columns.guesses.digits import digit_traits
 from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.guesses.figures import may_be_times
 from oddrow.columns.guesses.kinds import guess
@@ -160,7 +161,7 @@ def _fractions(table: Table, names: list[str], parsed: dict[str, pl.Series] | No
     mark = stated_mark(table) if parsed or table.origin.separator else ""
     shows_fraction = ((np.floor(sample) < sample).any(axis=0) & ~may_be_times(sample)).tolist()
     return {
-        name: (Column(name.strip(), "number", decimals=decimals, convention=mark), parsed[name] if parsed else None)
-        for name, decimals, is_settled in zip(names, shown_decimals(sample), shows_fraction, strict=True)
+        name: (Column(name.strip(), "number", convention=mark, **traits), parsed[name] if parsed else None)
+        for name, traits, is_settled in zip(names, digit_traits(sample), shows_fraction, strict=True)
         if is_settled
     }

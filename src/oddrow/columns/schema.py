@@ -1,7 +1,6 @@
 """The columns of a training table, and the turning of any later table or record into one matrix of values."""
 
 import functools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -11,11 +10,12 @@ import polars as pl
 
 from oddrow.columns.column import UNREADABLE, Column
 from oddrow.errors import OddrowError
-from oddrow.runtime.arrays import first_not_finite, read_only
+from oddrow.runtime.arrays import read_only
 from oddrow.tables.cells.numbers import cast_plain
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.read.frames import records_table
 from oddrow.tables.table import ArrayTable, Origin, ReadOptions, Table
+from oddrow.text.cards import LEAST_CARD, is_card
 from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
@@ -23,6 +23,7 @@ UNUSED_ROLES = ("identifier", "entity", "text", "label", "ignored")
 FEW_UNREADABLE = 5  # in a column of any length
 _UNREADABLE_SHARE = 0.05  # more would crowd every other finding out of the flagged rows
 _AS_FOUND = ReadOptions()
+_Field = tuple[str, list[str], Column, bool]
 
 
 @dataclass(frozen=True)
@@ -95,16 +96,24 @@ class Schema:
     def values(self, table: Table, parsed: Mapping[str, pl.Series] | None = None) -> np.ndarray:
         """The table's rows as float64, a column for each of ``columns``. ``parsed`` holds any already read.
 
-        A few unreadable or infinite cells are ``UNREADABLE``. Many in one column are an error.
+        A few unreadable or infinite cells, or card numbers among amounts, are ``UNREADABLE``. Many are an error.
         """
         matrix = self._matrix(table, parsed or {})
-        if not first_not_finite(matrix, allow_nan=True):
+        if max(np.fmax.reduce(matrix, None, initial=0), -np.fmin.reduce(matrix, None, initial=0)) < LEAST_CARD:
             return matrix
-        unreadable = np.isinf(matrix)
+        if not (unreadable := self._unreadable(matrix)).any():
+            return matrix
         # If the file has many, so has one of its batches; the file's own count then decides.
         if are_many(unreadable.sum(axis=0), (matrix == matrix).sum(axis=0), floor=0).any():
             self._refuse_many(table, matrix)
         return np.where(unreadable, UNREADABLE, matrix)
+
+    def _unreadable(self, matrix: np.ndarray) -> np.ndarray:
+        found = np.isinf(matrix)
+        modest = np.array([column.is_modest for column in self.columns])
+        long = ((matrix >= LEAST_CARD) | (matrix <= -LEAST_CARD)) & modest
+        found[long] |= np.array(list(map(is_card, matrix[long].tolist())), bool)
+        return found
 
     def _matrix(self, table: Table, parsed: Mapping[str, pl.Series]) -> np.ndarray:
         names = self._matched(table)
@@ -116,10 +125,10 @@ class Schema:
     def _refuse_many(self, table: Table, matrix: np.ndarray) -> None:
         if table.origin.settled.get(key := ("few unreadable", "")) is self:
             return
-        n_unreadable, n_filled, examples = 0, 0, {}
+        n_unreadable, n_filled, examples = 0, 0, dict[int, str]()
         for part in [table] if table.is_whole else _parts(table):
             values = matrix if part is table else self._matrix(part, {})
-            unreadable, names = np.isinf(values), self._matched(part)
+            unreadable, names = self._unreadable(values), self._matched(part)
             n_unreadable, n_filled = n_unreadable + unreadable.sum(axis=0), n_filled + (values == values).sum(axis=0)
             for place in set(np.flatnonzero(unreadable.any(axis=0))) - examples.keys():
                 cell = part.column(names[place], self.columns[place].merged)[row := int(unreadable[:, place].argmax())]
@@ -193,24 +202,29 @@ class Schema:
     def record(self, record: Mapping[str, Any], options: ReadOptions | None = None) -> np.ndarray:
         """The values of one row given as a dict. Ordinary cells are read without Polars, which costs milliseconds."""
         values, cells = [], record.values()
-        for key, column, takes_numbers in self._fields(tuple(record)):
-            if takes_numbers and type(cell := record[key]) is float and not math.isinf(cell):
+        for key, spares, column, takes_numbers in self._fields(tuple(record)):
+            cell = record[key]
+            for spare in spares:
+                cell = record[spare] if cell is None or (type(cell) is str and not cell) else cell
+            if takes_numbers and type(cell) is float and abs(cell) < LEAST_CARD:
                 values.append(cell)
-            elif (value := column.value(record[key], options or _AS_FOUND, cells)) is not None:
+            elif (value := column.value(cell, options or _AS_FOUND, cells)) is not None:
                 values.append(value)
         if len(values) == len(self.columns):
             return np.array(values)
         return self.values(records_table([record], options))[0]
 
-    def _fields(self, keys: tuple[str, ...]) -> list[tuple[str, Column, bool]]:
-        """Each column's key in records with these keys; nothing if they take more than a look-up to match."""
+    def _fields(self, keys: tuple[str, ...]) -> list[_Field]:
+        """Each column's key in records with these keys, and those that fill its gaps; nothing if one is missing."""
         if (last := self.__dict__.get("_last_fields")) is None or last[0] != keys:
-            by_name = {name_key(key): key for key in keys}
-            found = [by_name.get(name_key(name)) for name in self.inputs]
-            simple = None not in found and len(by_name) == len(keys) and len(set(found)) == len(set(self.inputs))
-            last = keys, list(zip(found, self.columns, self._takes_numbers, strict=True)) if simple else []
-            self.__dict__["_last_fields"] = last
-        return cast(list[tuple[str, Column, bool]], last[1])
+            origin, fields = Origin("", list(map(str, keys)), _AS_FOUND), []
+            found = origin.match_all(tuple(self.inputs))
+            if set(found) <= set(keys) and len(set(found)) == len(set(self.inputs)):
+                for own, column, takes_numbers in zip(found, self.columns, self._takes_numbers, strict=True):
+                    first, *spares = origin.namesakes_of(str(own)) if column.merged else [str(own)]
+                    fields.append((first, spares, column, takes_numbers))
+            last = self.__dict__["_last_fields"] = keys, fields
+        return cast(list[_Field], last[1])
 
 
 def are_many(n_unreadable: Any, n_filled: Any, floor: int = FEW_UNREADABLE) -> Any:

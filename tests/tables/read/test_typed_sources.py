@@ -17,6 +17,16 @@ from tests.tables.samples import fitted, notes
 ROWS = pl.DataFrame({"n": range(10), "amount": np.arange(10) + 0.5})
 
 
+def test_formulas_without_saved_results_get_a_note(tmp_path):
+    sheet = openpyxl.Workbook().active
+    for row in [["shop", "net", "gross"], *(["Fuel", n + 0.5, f"=B{n}*1.2"] for n in range(2, 7))]:
+        sheet.append(row)
+    sheet.parent.save(tmp_path / "book.xlsx")
+    with notes() as heard:
+        read_table(tmp_path / "book.xlsx")
+    assert "5 formulas have no saved result and are read as empty (from cell C2)" in heard[0]
+
+
 def test_merged_cells_errors_and_durations_in_a_sheet(tmp_path):
     sheet = openpyxl.Workbook().active
     sheet.append([None, "shop", "bill", "taken", "tax", "day"])

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.census import MAX_DISTINCT
-from oddrow.columns.column import Column, shown_decimals
+from oddrow.columns.column import Column
 from oddrow.columns.guesses.categories import FEW, most
 from oddrow.columns.guesses.codes import are_codes, are_widespread, is_flat
+from oddrow.columns.guesses.digits import digit_traits
 from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.schema import Unused, are_many
 from oddrow.runtime import progress
@@ -19,7 +20,7 @@ from oddrow.tables.cells.times import DATE_ORDER, DAY, is_epoch_count, times_fro
 from oddrow.tables.cells.words import LABEL_HINTS, name_key, speaks_of_time
 from oddrow.tables.cells.zones import find_zone, on_clock
 from oddrow.tables.table import HEAD_ROWS
-from oddrow.text.cards import masked
+from oddrow.text.cards import is_card
 from oddrow.text.escaping import quoted
 
 _RECENT = (9e8, 2.2e9)  # 1998 to 2039, in epoch seconds
@@ -34,13 +35,21 @@ def guess_numbers(seen: Evidence, column: Column, parsed: pl.Series, has_unit: b
     if not len(finite := numbers if (is_finite := np.isfinite(numbers)).all() else numbers[is_finite]):
         return (column, known) if seen.role or np.isinf(numbers).any() else (Column(seen.name, "category"), None)
     sample, origin = finite[:: len(finite) // HEAD_ROWS | 1], seen.table.origin
-    if seen.role != "number" and not has_unit and _are_times(seen, finite, sample):
+    is_time = seen.role != "number" and not has_unit and _are_times(seen, finite, sample)
+    if is_time and not seen.role and not speaks_of_time(seen.name) and np.median(sample) < 1e5 and _is_whole(sample):
+        is_time = _follow_a_calendar(sample)
+        seen.role, other = ("time", "number") if is_time else ("number", "time")
+        progress.listener().note(
+            f"Column {quoted(seen.name)} may hold quantities or a spreadsheet's dates, and has the role {seen.role}; "
+            f"if that is wrong, give it the role {other}"
+        )
+    if is_time:
         zone = "UTC" if most(is_epoch_count(sample), bool) else ""
         timed = Column(seen.name, "time", clock="datetime", zone=zone, placeholders=column.placeholders)
         return guess_times(seen, timed, pl.Series(parsed.name, times_from_numbers(numbers), nan_to_null=True))
     mark = stated_mark(seen.table) if origin.separator or seen.cells.dtype == pl.String else ""
     mark = seen_convention(seen.table, parsed.name, DECIMAL_MARK) or mark
-    column = dataclasses.replace(column, decimals=shown_decimals(sample[:, None])[0], convention=mark)
+    column = dataclasses.replace(column, convention=mark, **digit_traits(sample[:, None])[0])
     if has_unit or column.percent or not (_is_whole(sample) and _is_whole(finite)):
         return column, known
     low, high = float(finite.min()), float(finite.max())
@@ -50,12 +59,13 @@ def guess_numbers(seen: Evidence, column: Column, parsed: pl.Series, has_unit: b
         is_counter = seen.hint not in ("time", "quantity") and _counts_rows(numbers, sample, high - low)
         if is_counter and (seen.table.is_whole or seen.counts is None or seen.counts["count"].max() == 1):
             return Unused(seen.name, "identifier", "a row counter"), None
-        if low > 1e12 and np.mean(["*" in masked(f"{number:.0f}") for number in sample[:50]]) > 0.9:
+        if np.mean(list(map(is_card, sample[:50].tolist()))) > 0.9:
             seen.hint = "personal"
         if seen.hint in (*LABEL_HINTS, "account"):
             return seen.as_names()
         if _are_codes(seen, finite, sample):
-            is_silent, seen.hint = not seen.hint, "personal" if low >= 1e14 else "key"  # as long as a card number
+            is_silent = seen.hint in ("", "quantity")
+            seen.hint = "personal" if low >= 1e14 else "key"  # as long as a card number
             if isinstance(role := seen.as_names()[0], Unused) and is_silent:
                 progress.listener().note(
                     f"Column {quoted(seen.name)} looks like codes, and is not used; if it holds quantities, give "
@@ -118,6 +128,12 @@ def _are_times(seen: Evidence, numbers: np.ndarray, sample: np.ndarray) -> bool:
     if middle > 1e12:  # hardly anything but a count of milliseconds starts as they do
         return bool(span >= 60)
     return bool(span >= DAY and is_flat(sample) and (middle > 1e5 or (sample % 10).any()))
+
+
+def _follow_a_calendar(days: np.ndarray) -> bool:
+    """Whether whole numbers come in order, or shun Saturdays and Sundays, as the dates of a ledger do."""
+    steps = np.sign(np.diff(days))
+    return bool(abs(steps.sum()) > 0.8 * np.count_nonzero(steps) or np.mean(days % 7 < 2) < 0.1)
 
 
 def guess_times(seen: Evidence, column: Column, parsed: pl.Series) -> Guess:

@@ -25,6 +25,7 @@ from oddrow.text.escaping import quoted
 _PERSONAL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){3}|[^@ ]+@[^@ ]+\.[a-z]+|\+[1-9][\d ]{8,}")
 _LETTERED = re.compile(r"(?i)[a-z]+[\W_]?\d[\d.]*|\d+[\W_]?[a-z]+")  # C536379, V45.1 and 85123A are no slips
 _DAY_AND_MONTH = re.compile(r"(?i)\d\d?[-/]\d\d?|\d\d?\.\d\d?\.|\d\d?\.?[- ][^\W\d]{3,9}|[a-z]{3}[- ]\d\d?")
+_DURATION_OR_STAMP = re.compile(r"(?i)(?:pt?)?(?:\d+ ?(?:[dhms]|days?|hrs?|mins?|secs?)[t, ]{0,2}){2,4}|\W*date\(.+")
 _SLIP = re.compile(r"(?i)\d+[oilx]\d*")
 _DATE = r"\d\d?[-/. ]+(?:\d\d?|[^\W\d]+)[-/. ]+(?:19|20)\d\d|(?:19|20)\d\d[-/.]\d\d[-/.]\d\d"
 _FIGURE_OR_DATE = re.compile(rf"(?i)(?:\D{{0,12}}[^\w.])?(?:\d[\d,' ]*[.,]\d+(?![.,]?\d)|{_DATE})(?![-_]\d).{{0,30}}")
@@ -80,7 +81,20 @@ def _guess_text(seen: Evidence) -> Guess:
             where, cell = seen.first(figures)
             raise OddrowError(f"{where}: {quoted(cell)} is not a number or a time; rewrite the column or --ignore it")
         seen.note(figures, "is not a number or a time, so the column is not read as either")
+    elif most(sample, _DURATION_OR_STAMP.fullmatch) or (isinstance(column, Unused) and _hold_quantities(sample)):
+        seen.note(sample, "is not a number or a time, so the column is not read as either")
     return column, None
+
+
+def _hold_quantities(sample: list[str]) -> bool:
+    """Whether cells of one pattern, such as 0000901F, start with numbers that gather around a typical size."""
+    patterns = [re.sub(r"[^\W\d]+|[{}]", "a", re.sub(r"\d+", "9", cell)) for cell in sample]
+    if not sample or 2 * max(Counter(patterns).values()) <= len(sample):
+        return False
+    numbers = [int(match[1]) for cell in sample if (match := re.fullmatch(r"\D{0,4}(\d{1,15})\D{0,6}", cell))]
+    values = np.unique(numbers)[2:-2]  # outliers are what a scan is for
+    is_wide = len(values) >= FEW and 2 * len(numbers) > len(sample) and values[-1] > 1.5 * values[0]
+    return is_wide and is_bell(values, np.ones(len(values)))
 
 
 def _text_times(seen: Evidence, sample: list[str]) -> Guess | None:

@@ -97,7 +97,7 @@ def read_cells(
     first, second = readings = dilemma.read(spellings)
     votes = table.origin.settled.setdefault((dilemma.question, text.name), set())
     votes |= dilemma.votes(readings)
-    values = np.where(np.isnan(first), second, first)
+    values: np.ndarray = np.where(np.isnan(first), second, first)
     if (ambiguous := (first != second) & ~np.isnan(first) & ~np.isnan(second)).any():
         if not given and not votes:
             votes |= _look_ahead(table, text.name, dilemma)

@@ -22,7 +22,7 @@ _AMOUNT = re.compile(
     rf" *+['\"~≈]?(?P<per_cent>%)?(?:(?P<side_before>{_SIDE})\.? *+)?(?P<outer>[-+(△▲]?) *+"
     rf"(?:(?P<before>{_UNIT})\.??(?P<gap> *+))??(?P<inner>[-+(]?) *+"
     r"(?P<figure>\d++(?:(?:[.,]|[ '](?=\d{3}(?!\d)))\d++)*[.,]?|(?<![\w/])[.,]\d++)(?P<exponent>e[+-]?\d++)?"
-    r"(?:(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
+    r"(?P<whole>(?<=[.,])--?|/[-=])?(?P<early>[-)]?)"  # 12.- and 307/- are whole amounts
     rf"(?P<space> *+)(?:(?P<percent>%)|(?P<after>/?{_UNIT}|[ck]?m\d|{_UNIT}/\d{{0,3}}{_UNIT}\d?)\.?)??"
     r"(?P<late> ?[-)]|(?<=[.,]\d\d)\+)?"
     rf"(?: *+\(?(?P<side>{_SIDE})\.?\)?)?(?: *+[(\[].*[)\]]|[*\"]+)? *+",
@@ -77,7 +77,9 @@ def amount_form(shape: str) -> Amount | None:
         for mark, fit in ((".", _WITH_POINT), (",", _WITH_COMMA))
     ]
     unit, side = f"{before} {after}".strip(), (part["side"] or part["side_before"])[:1].lower()
-    is_label = bool(before and re.fullmatch(r"\d+(?:\.\d)?", figure)) and not has_currency_sign(before)
+    is_label = bool(
+        before and re.fullmatch(r"\d+(?:\.\d)?", figure) and not (part["whole"] or has_currency_sign(before))
+    )
     # Most words before a whole number are no currency, and a look-up would cost every such scan an import.
     is_short = len(before) < 4 or (len(before) < 5 and before[:2].isupper())
     if is_label and is_short and (part["gap"] or (before.istitle() and len(before) > 1 and not part["inner"])):

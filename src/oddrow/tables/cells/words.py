@@ -37,6 +37,7 @@ _PARTY = re.compile(
     r"(?:vendor|supplier|merchant|seller|provider|creditor|debtor|payee|store|shop|branch|terminal|invoice)(?: ?num)?"
     r"|..+(?:nummer|nr)"
 )
+_PAYS = re.compile(r"paid ?(?:to|into|from|by)$")  # a party, and no sum
 _NUMBERED = re.compile(r"(?:n[uú]m(?:mer|[eé]ro|er)?|nr|kod|c[oó]digo|номер|код|编号|番号|번호)(?:$|[ .])|^n[°o] ")
 _ENDS_IN_ID_BY_CHANCE = "[pc]a|val|gr|ac|[virm]o|liqu|flu|sol|hybr|rap|hum|lip|cov|madr|(?:^| )[abklmr]"
 _KEY = re.compile(r"(?:id|.number|(?:^| )(?:no|nr|nbr|key|ref|reference|index|idx|row)|#)$|^id |^unnamed: \d+$")
@@ -102,6 +103,8 @@ def name_hint(name: str) -> Hint:
         return "key"
     if _CODE.search(key):
         return "code"
-    if _TIME.search(key) or _QUANTITY.search(key):
-        return "time" if _TIME.search(key) else "quantity"
+    if _TIME.search(key):
+        return "time"
+    if _QUANTITY.search(_PAYS.sub("", key)):
+        return "quantity"
     return "party" if _PARTY.fullmatch(key) else "numbered" if _NUMBERED.search(key) else ""

@@ -22,6 +22,7 @@ from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
 _CELL_BYTES = 64  # the reader holds every cell of the used range, empty or not, and so does Python
+_NO_RESULT = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def open_workbook(path: Path, name: str, options: ReadOptions, paths: tuple[Path, ...]) -> Source:
@@ -59,9 +60,24 @@ def open_workbook(path: Path, name: str, options: ReadOptions, paths: tuple[Path
     notes = [f"read the sheet {quoted(sheet.name)}; choose another with --sheet"]
     notes = notes * (len(book.sheet_names) > 1 and options.sheet is None) + start.notes
     merged = f"{counted(n_merged, 'cell')} merged over rows: each row has such a text or date, the first such a figure"
+    if any(cells.has_nulls() for cells in block.frame):
+        notes += _unsaved_results(content, book.sheet_names.index(sheet.name))
     announce(origin, notes + [merged] * bool(n_merged) + left_out.notes())
     frame = as_frame(np.flatnonzero(block.is_record)) if n_merged or block.verdicts.any() else block.frame
     return LoadedSource(Part(frame, locate=block.locator()), origin)
+
+
+def _unsaved_results(content: bytes, place: int) -> list[str]:
+    """A note on formulas that a program wrote and no spreadsheet has worked out, which the reader gives as empty."""
+    if not content.startswith(b"PK"):
+        return []
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        member = f"xl/worksheets/sheet{place + 1}.xml"  # such programs number their sheets in order
+        xml = archive.read(member) if member in archive.namelist() else b""
+    if b"</f>" not in xml or not (cells := _NO_RESULT.findall(xml)):
+        return []
+    formulas = counted(len(cells), "formula has no saved result and is", "formulas have no saved result and are")
+    return [f"{formulas} read as empty (from cell {cells[0].decode()}); open the file in a spreadsheet and save it"]
 
 
 def check_workbook_size(path: Path, name: str) -> None:
