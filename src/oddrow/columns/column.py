@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from oddrow.columns.distinct import DistinctCells
-from oddrow.columns.identity import digest
+from oddrow.columns.identity import digest, text_keys
 from oddrow.errors import OddrowError
 from oddrow.tables.cells.ambiguity import Dilemma
 from oddrow.tables.cells.locales import languages, unit_name
@@ -90,11 +90,7 @@ class Column:
         if self.salt or not (texts := (*self.categories, *self.placeholders, *self.units)):
             return self
         salted = replace(self, salt=digest(repr((texts, self.counts.tolist())), self.name, 16).hex())
-        keys = {
-            "categories": map(category_key, self.categories),
-            "placeholders": self.placeholders,
-            "units": self.units,
-        }
+        keys = {"categories": self._keys, "placeholders": self.placeholders, "units": self.units}
         hashes: dict[str, Any] = {name: tuple(map(salted._stored, own)) for name, own in keys.items()}
         return replace(salted, **hashes)
 
@@ -166,8 +162,12 @@ class Column:
 
     @functools.cached_property
     def _codes(self) -> dict[str, float]:
-        keys = self.categories if self.salt else map(category_key, self.categories)
-        return {key: float(code) for code, key in enumerate(keys)}
+        keys = self.categories if self.salt else self._keys
+        return dict(zip(keys, map(float, range(len(keys))), strict=True))
+
+    @property
+    def _keys(self) -> tuple[str, ...]:
+        return tuple(text_keys(pl.Series(self.categories)).to_list()) if self.categories else ()
 
     @functools.cached_property
     def _met(self) -> dict[str, float]:

@@ -10,7 +10,8 @@ from oddrow.columns.distinct import DistinctCells
 from oddrow.tables.cells.words import BLANKS, category_key
 from oddrow.tables.table import Table
 
-_OWN_KEY = r"^(?:[A-Za-z][\w&&[:ascii:]]*(?:[ /-][[:alnum:]]+)*|[1-9][0-9]*)$"  # lower case is all that these need
+# Lower case and single spaces are not enough for other characters, a closing full stop, or a number with padding.
+_NEEDS_FOLDING = r"[^ -~]|\. *$|^ *-?(?:0[0-9]*|[0-9]+[.,][0-9]+) *$"
 _HASH_BYTES = 6  # a float holds them exactly; two of 100,000 keys share a hash once in 50,000 tables
 
 
@@ -29,12 +30,18 @@ def cell_keys(cells: pl.Series) -> pl.Series:
 
 def _distinct_keys(distinct: pl.Series) -> pl.Series:
     text = distinct.cast(pl.String) if distinct.dtype.is_integer() else distinct
-    if text.dtype == pl.String:
-        rows = (~text.str.contains(_OWN_KEY)).arg_true()
-        keys = text.str.to_lowercase().scatter(rows, list(map(category_key, text[rows].to_list())))
-    else:
-        keys = pl.Series(map(cell_key, text.to_list()), dtype=pl.String)
+    keys = text_keys(text) if text.dtype == pl.String else pl.Series(map(cell_key, text.to_list()), dtype=pl.String)
     return keys.set(keys.is_in(list(BLANKS)).fill_null(False), None)
+
+
+def text_keys(text: pl.Series) -> pl.Series:
+    """The ``category_key`` of each cell. Polars folds the plain ones, which are nearly all."""
+    rows = text.str.contains(_NEEDS_FOLDING).arg_true()
+    return single_spaced(text).str.to_lowercase().scatter(rows, list(map(category_key, text[rows].to_list())))
+
+
+def single_spaced(text: pl.Series) -> pl.Series:
+    return text.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
 
 
 def entity_keys(table: Table, name: str) -> pl.Series:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from oddrow.columns.column import Column
-from oddrow.columns.identity import cell_keys
+from oddrow.columns.identity import cell_keys, single_spaced
 from oddrow.columns.schema import Unused
 from oddrow.tables.cells.words import LABEL_HINTS, Hint, fold, is_yes_or_no
 
@@ -55,8 +55,9 @@ def category(name: str, counts: pl.DataFrame) -> Column:
     is_place = _PLACE.search(fold(name)) and not most(others, lambda key: len(key) > 5)
     placeholders = () if is_code or is_place else ("na",)
     kinds = kinds.filter(~pl.col("key").is_in(pl.Series(placeholders, dtype=pl.String).implode()))
-    shown = ((key, " ".join(str(cell).split())) for key, cell, _ in kinds.iter_rows())
-    names = tuple(key if text.endswith((".0", ",0")) and key.isdigit() else text for key, text in shown)
+    cells, keys = kinds["cell"], kinds["key"]
+    text = single_spaced(cells if cells.dtype == pl.String else pl.Series(map(str, cells.to_list()), dtype=pl.String))
+    names = tuple(keys.zip_with(text.str.contains("[.,]0$") & keys.str.contains(r"^\d+$"), text).to_list())
     return Column(name, "category", names, kinds["count"].cast(pl.Int64).to_numpy(), placeholders=placeholders)
 
 

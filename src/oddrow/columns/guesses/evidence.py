@@ -31,6 +31,7 @@ class Evidence:
     merged: bool = False
     plain: pl.Series | None = None  # text cells as parsed by cast_plain
     units: Column | None = None  # once guessed: the category of a number's currencies or units, if it mixes them
+    _as_names: dict[Hint, Column | Unused] = dataclasses.field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -71,7 +72,9 @@ class Evidence:
         return count / len(self.head) if count > max(1, len(self.head) / 50) else 0
 
     def as_names(self) -> Guess:
-        return guess_names(self.name, self.hint, self.sample, lambda: self.counts), None
+        if self.hint not in self._as_names:
+            self._as_names[self.hint] = guess_names(self.name, self.hint, self.sample, lambda: self.counts)
+        return self._as_names[self.hint], None
 
     def first(self, cells: list[str]) -> tuple[str, str]:
         """Where the first of these cells is, and which it is. A sample may lack them all."""

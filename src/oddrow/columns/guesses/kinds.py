@@ -26,6 +26,7 @@ _PERSONAL = re.compile(r"[\d ]*[*x•#]{4}[*x•# -]*\d{3,4}|\d{4}(?:[ -]\d{4}){
 _LETTERED = re.compile(r"(?i)[a-z]+[\W_]?\d[\d.]*|\d+[\W_]?[a-z]+")  # C536379, V45.1 and 85123A are no slips
 _DAY_AND_MONTH = re.compile(r"(?i)\d\d?[-/]\d\d?|\d\d?\.\d\d?\.|\d\d?\.?[- ][^\W\d]{3,9}|[a-z]{3}[- ]\d\d?")
 _DURATION_OR_STAMP = re.compile(r"(?i)(?:pt?)?(?:\d+ ?(?:[dhms]|days?|hrs?|mins?|secs?)[t, ]{0,2}){2,4}|\W*date\(.+")
+_NO_WORD = re.compile(r"(?i)\d|^\s*[+-]?inf(?:inity)?\s*$")
 _SLIP = re.compile(r"(?i)\d+[oilx]\d*")
 _DATE = r"\d\d?[-/. ]+(?:\d\d?|[^\W\d]+)[-/. ]+(?:19|20)\d\d|(?:19|20)\d\d[-/.]\d\d[-/.]\d\d"
 _FIGURE_OR_DATE = re.compile(rf"(?i)(?:\D{{0,12}}[^\w.])?(?:\d[\d,' ]*[.,]\d+(?![.,]?\d)|{_DATE})(?![-_]\d).{{0,30}}")
@@ -171,8 +172,8 @@ def _with_strangers(seen: Evidence, column: Column, parsed: pl.Series) -> Column
     strangers = {cell: count for cell, count in left.iter_rows() if column.unparsed(cell) == np.inf}
     census = seen.unsampled_words
     found = Counter[str]()
-    for cell, count in (left if census is None else census).iter_rows():
-        if column.unparsed(cell) == np.inf and not re.search(r"(?i)\d|^\s*[+-]?inf(?:inity)?\s*$", cell):
+    for cell, count in strangers.items() if census is None else census.iter_rows():
+        if not _NO_WORD.search(cell) and column.unparsed(cell) == np.inf:
             found[fold(cell)] += count
     words = tuple(sorted(sorted(found, key=lambda word: (-found[word], word))[:FEW]))
     garbled = {cell: count for cell, count in strangers.items() if fold(cell) not in words}
