@@ -28,8 +28,8 @@ def detectors(rows: pl.DataFrame) -> Iterator[tuple[str, oddrow.Detector]]:
     """Each is fitted on three quarters of the rows. Every third of the oddest other rows is called confirmed."""
     training, others = rows[: len(rows) * 3 // 4], rows[len(rows) * 3 // 4 :]
     yield "auto", (detector := oddrow.Detector().fit(training))
-    reviewed = others[np.argsort(-detector.anomaly_score(others))[:N_VERDICTS]]
-    yield "taught", detector.learn(reviewed, np.arange(len(reviewed)) % 3 == 0)
+    ranks = np.argsort(np.argsort(-detector.anomaly_score(others)))
+    yield "taught", detector.learn(others, [int(rank % 3 == 0) if rank < N_VERDICTS else None for rank in ranks])
     yield "forest", oddrow.Detector("forest").fit(training)
 
 

@@ -2,11 +2,10 @@
 
 import datetime
 import inspect
+import io
 import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self, Unpack
 
 import narwhals as nw
@@ -123,17 +122,14 @@ class OutlierDetector(OutlierMixin, BaseEstimator):
         """The model file opens in later releases, and leaves skops only this one class to trust."""
         state = dict(super().__getstate__())
         if "detector_" in state:
-            with tempfile.TemporaryDirectory() as folder:
-                self.detector_.save(path := Path(folder, "model"))
-                state["detector_"] = path.read_bytes()
+            self.detector_.save(file := io.BytesIO())
+            state["detector_"] = file.getvalue()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_DEFAULTS | state)
         if "detector_" in state:
-            with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder, "model")).write_bytes(state["detector_"])
-                self.detector_ = load(path)
+            self.detector_ = load(io.BytesIO(state["detector_"]))
 
     def _table(self, X: Any, fitting: bool) -> Any:
         """``X`` for the detector, once its columns have been recorded or checked as scikit-learn does."""
