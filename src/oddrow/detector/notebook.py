@@ -10,6 +10,7 @@ from oddrow.text.plurals import counted
 _MOST_LINES, _OPEN_UP_TO = 200, 20
 # Inline and without colours of their own, since notebooks strip style sheets and have dark themes.
 _BOX = "display:inline-block;max-width:100%;padding:10px 14px;border:1px solid #8886;border-radius:8px;line-height:1.5"
+_TABLE = "border-collapse:collapse;color:inherit;font:inherit;margin:4px 0 0 16px"
 _CELL, _FAINT = "text-align:left;vertical-align:top;padding:1px 18px 1px 0", "opacity:.65"
 
 
@@ -30,7 +31,7 @@ def as_html(detector: FittedDetector) -> str:
         + "</tr>"
         for name, role, detail in columns[:_MOST_LINES]
     ]
-    table = f'<table style="border-collapse:collapse;color:inherit;font:inherit;margin:4px 0 0 16px">{"".join(rows)}</table>'
+    table = f'<table style="{_TABLE}">{"".join(rows)}</table>'
     parts = [
         f'<div><b>oddrow.Detector</b> <span style="{_FAINT}">{_text(", ".join(facts))}</span></div>',
         *(f"<div>{_text(line)}</div>" for line in lines),
