@@ -125,7 +125,7 @@ class Schema:
     def _refuse_many(self, table: Table, matrix: np.ndarray) -> None:
         if table.origin.settled.get(key := ("few unreadable", "")) is self:
             return
-        n_unreadable, n_filled, examples = 0, 0, dict[int, str]()
+        n_unreadable, n_filled, examples = 0, 0, dict[Any, str]()
         for part in [table] if table.is_whole else _parts(table):
             values = matrix if part is table else self._matrix(part, {})
             unreadable, names = self._unreadable(values), self._matched(part)

@@ -94,10 +94,11 @@ def read_cells(
     """
     cells = text.gather(rows)
     spellings = cells.unique()
-    first, second = readings = dilemma.read(spellings)
+    readings = dilemma.read(spellings)
+    first, second = readings[0], readings[1]
     votes = table.origin.settled.setdefault((dilemma.question, text.name), set())
     votes |= dilemma.votes(readings)
-    values: np.ndarray = np.where(np.isnan(first), second, first)
+    values = np.where(np.isnan(first), second, first)
     if (ambiguous := (first != second) & ~np.isnan(first) & ~np.isnan(second)).any():
         if not given and not votes:
             votes |= _look_ahead(table, text.name, dilemma)
