@@ -17,6 +17,7 @@ from oddrow.methods.model import Model
 from oddrow.reasons.record import Reason
 from oddrow.reasons.rows import Rows
 from oddrow.reasons.selection import select_reasons
+from oddrow.runtime.arrays import map_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,12 @@ class ClassicModel(Model):
 
     def with_novelties(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The algorithm's ``scores``, raised in place where a row has a novel cell."""
-        if (novel := self.novelties(values)).any():
-            np.maximum(scores, self.novelty_score, out=scores, where=novel.any(axis=1))
+
+        def raise_block(rows: np.ndarray, own: np.ndarray) -> None:
+            if (novel := self.novelties(rows)).any():
+                np.maximum(own, self.novelty_score, out=own, where=novel.any(axis=1))
+
+        map_blocks(raise_block, values, scores)
         return scores
 
     def contributions(self, values: np.ndarray) -> np.ndarray:

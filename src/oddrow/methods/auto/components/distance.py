@@ -82,11 +82,14 @@ def fit_distances(sample: Sample) -> list[Distance]:
     every, peers = np.arange(min(n_rows, _AXIS_ROWS)), sample.among_peers
     bulk = references(sample.plain, every, _BULK)
     # Odd rows are no neighbours, or a cluster of them would vouch for itself.
-    enough = max(_AXIS_CELLS // max(1, peers.stop - peers.start), 2 * math.prod(_NEIGHBOURS))
+    affordable = _AXIS_CELLS // max(1, peers.stop - peers.start)
+    enough = max(affordable, 2 * math.prod(_NEIGHBOURS))
     oddness = _distances(references(peers, every, _BULK), tiles[: enough // TILE_ROWS])[:n_rows]
     ordinary = np.flatnonzero(oddness <= np.quantile(oddness, _ORDINARY_SHARE, method="lower"))
     with one_blas_thread():
-        whitening = _whitening(_rows(tiles, peers, ordinary) * weights[peers])
+        whitening = _whitening(
+            _rows(tiles, peers, ordinary[: max(affordable, math.prod(_NEIGHBOURS))]) * weights[peers]
+        )
         neighbours = references(peers, ordinary, _NEIGHBOURS, *whitening)
     # A few distances may agree by chance; the more features, the more they really vary.
     least = max(_LEAST_SPREAD, bulk.n_features**0.5 / (n_rows - 2) if 2 < n_rows < FEWEST_LEVEL_ROWS else 0)

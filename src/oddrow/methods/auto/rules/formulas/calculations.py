@@ -18,6 +18,7 @@ _STEP_COST = 0.03  # what a step must save; a term that shows in one row of a hu
 _ALL_OPERANDS, _RELATED, _HINTED = 16, 8, 3  # among more columns, only the related ones are tried
 _RELATION_ROWS, _MOST_TARGETS, _SCREENED_TARGETS = 512, 16, 128
 _LEAST_EXPLAINED = 0.15  # of a target's variance, by straight lines; a tax that is often 0 or empty has little more
+_NO_CHANCE = 0.8  # a true sum explains more, however few the rows
 _FEW_COLUMNS = 4  # are all tried
 _ERROR_FLOOR = 1e-6
 
@@ -32,13 +33,22 @@ class Relations:
         self._steady = steadied(cells)
         self._correlations = self._steady.T @ self._steady
         np.fill_diagonal(self._correlations, 0)
+        self._partners: dict[int, np.ndarray] = {}
 
     def partners(self, count: int) -> np.ndarray:
         """For each column, the places of those that are most correlated with it."""
         if (count := min(count, len(self.columns) - 1)) < 1:
             return np.empty((len(self.columns), 0), np.intp)
-        strengths = abs(self._correlations) - np.eye(len(self.columns))
-        return np.sort(np.argpartition(-strengths, count - 1, axis=1)[:, :count], axis=1)
+        if count not in self._partners:
+            strengths = abs(self._correlations)
+            np.fill_diagonal(strengths, -1)
+            # Few are wanted of many, and a search for the highest is far quicker than a partition.
+            places = np.empty((len(strengths), count), np.intp)
+            for nth in range(count):
+                places[:, nth] = strengths.argmax(axis=1)
+                strengths[np.arange(len(strengths)), places[:, nth]] = -2
+            self._partners[count] = np.sort(places, axis=1)
+        return self._partners[count]
 
     def related_pairs(self, count: int, least: float) -> list[list[int]]:
         """Each column beside each of those partners, if their correlation is that strong."""
@@ -55,6 +65,8 @@ class Relations:
         screened = np.argsort(-promise, kind="stable")[:_SCREENED_TARGETS]
         chosen, explained = self._forward_selection(screened)
         least = _LEAST_EXPLAINED if len(self.columns) > _FEW_COLUMNS else 0
+        if len(self.columns) > _SCREENED_TARGETS:  # the best few of so many explain about this much by chance
+            least = min(_RELATED * 2 * np.log(len(self.columns) * len(screened)) / len(self._steady), _NO_CHANCE)
         best = [at for at in np.argsort(-explained, kind="stable")[:_MOST_TARGETS] if explained[at] > least]
         found = {}
         for at in best:
