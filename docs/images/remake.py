@@ -17,7 +17,7 @@ from oddrow.review.serving import review_file
 from tests.report.chromium import launch
 
 HERE = Path(__file__).resolve().parent
-WIDTH, REVIEWED = 1200, 12
+WIDTH, REVIEWED = 1200, 24
 
 
 def report() -> bytes:
@@ -33,7 +33,7 @@ def report() -> bytes:
 
 
 def review() -> bytes:
-    """The demo's ledger after a dozen verdicts, which its planted answers give."""
+    """The demo's ledger after two dozen verdicts, which its planted answers give."""
     frame = demo_ledger()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), sync_playwright() as playwright:
         frame.drop("planted").write_csv("ledger.csv", float_precision=2)

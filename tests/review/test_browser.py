@@ -2,6 +2,7 @@
 
 import pytest
 
+from oddrow.cases.reviews import read_reviews
 from tests.report import chromium
 from tests.report.scans import MARKUP
 from tests.review.sittings import CARD, ledger_scan, planted, served
@@ -121,7 +122,7 @@ def test_a_group_is_marked_and_undone_at_once_without_those_left_out(tab, review
     assert not verdicts(review)
 
 
-def test_the_cases_that_match_a_search_are_marked_and_exported(tab, review):
+def test_the_cases_that_match_a_search_are_marked_and_exported(tab, review, tmp_path):
     page = tab()
     page.locator("[data-noun=case]").click()
     page.locator("#case-rows").wait_for()
@@ -131,8 +132,10 @@ def test_the_cases_that_match_a_search_are_marked_and_exported(tab, review):
     expect(page.locator("#said")).to_contain_text("3 cases marked confirmed")
     cases = review.session.queues["case"].audit.cases
     assert [cases[case].kind for case in verdicts(review, "case")] == ["duplicate"] * 3
-    page.locator("#export").click()
-    expect(page.locator("#said")).to_contain_text("-cases.xlsx")
+    with page.expect_download() as download:
+        page.locator("#export").click()
+    download.value.save_as(path := tmp_path / download.value.suggested_filename)
+    assert read_reviews([path])["verdict"].to_list() == ["confirmed"] * 3
     expect(page.locator("#item")).to_have_text("Nothing that matches is left to review")
     page.locator(".chip").click()
     page.locator("#case-rows [data-row]").first.click()

@@ -70,3 +70,12 @@ def test_a_counter_only_chooses_among_equal_rows():
 
 def test_a_description_holds_no_cell(described):
     assert not any(str(cell) in described[0] for cell in FRAME.row(0))
+
+
+def test_a_description_that_is_already_on_disk_still_finds_its_row():
+    """The hashes are part of the store's format."""
+    stored = (
+        '{"cells":{"payment id":[65379657123184],"time":[44194432945284,297871937233779],'
+        '"shop":[194686200613861],"amount":[149551509766815,2543134429498307]},"counters":[]}'
+    )
+    assert content(FRAME).locate([stored]) == [[0]]

@@ -71,7 +71,7 @@ def _show_ledger(path: Path, is_planted: Any) -> None:
     print_cases(audit, _SHOWN_CASES, is_written=True)
     terminal.say()
     terminal.say(
-        "Most of one vendor's overbilling looks ordinary, until verdicts point to it. The planted answers gave them:"
+        "Most of one vendor's overbilling looks ordinary. Here the planted answers stand in for your verdicts:"
     )
     terminal.say(str(simulate_review(Candidates.of_scan(scan), is_planted.astype("int8"), _VERDICTS)))
 

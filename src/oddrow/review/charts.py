@@ -144,7 +144,7 @@ def _histogram(
         sentence = (
             f"{share if beyond else f'None of {len(values):,} rows is'} {side}{equal}. The median is {shown(middle)}."
         )
-    heights = _heights(np.histogram(axis(sample), _BINS, (0, 100))[0])
+    heights = _heights(np.histogram(axis(values), _BINS, (0, 100))[0])
     return Histogram(
         heights, (at_own, shown(own)), ticks, sentence, None if expected is None else at_expected, axis.is_logarithmic
     )

@@ -15,7 +15,7 @@ from oddrow.review.store import Store
 from oddrow.runtime.progress import Listener, listening
 from oddrow.text.escaping import printable
 
-MOST_ITEMS = 1000  # that the page holds at once; the next come up as these are reviewed
+MOST_ITEMS = 500  # on the page at once, since each is explained again after every verdict
 _TIMES_AS_LARGE = 5  # a verdict on a bill that is a little high must not clear a slipped decimal point
 
 

@@ -78,8 +78,7 @@ class RowQueue(Queue):
         room = min(MOST_ITEMS, _LISTED_CELLS // min(len(left.table.columns), _LISTED_COLUMNS))
         rows = left.ranked(min(max(min(left.n_flagged, room), _FEWEST_LISTED), n_left))
         top = self._explained(left, rows)
-        explained = zip(rows.tolist(), top.records, top.facts["flagged"], strict=True)
-        alerts = {row: self._alert(row, reasons, is_flagged) for row, reasons, is_flagged in explained if reasons}
+        alerts = {row: self._alert(row, own) for row, own in zip(rows.tolist(), top.records, strict=True) if own}
         return Order(rows.tolist(), replace(self._listing(top, left), total=n_left), alerts)
 
     def _explained(self, scan: Scan, rows: np.ndarray) -> TopRows:
@@ -115,7 +114,7 @@ class RowQueue(Queue):
         ]
         return replace(listing, columns=columns, caveat="")
 
-    def _alert(self, row: int, reasons: Sequence[Reason], is_flagged: bool) -> Alert:
+    def _alert(self, row: int, reasons: Sequence[Reason]) -> Alert:
         """The same fault, on the same side, with the same words; or where a reason has no words, the same entity."""
         around, reason = self.around, reasons[0]
         words = [
@@ -125,9 +124,9 @@ class RowQueue(Queue):
         ]
         if around.entity and (not words or any(cell.column in self._not_words for cell in reason.peers)):
             words.append((around.entity, str(around.table.frame[around.entity][row])))
-        own, usual = reason.cells[0].value, reason.usual[0].value if reason.usual else None
-        excess = own - usual if isinstance(own, float) and isinstance(usual, float) else 0.0
-        return Alert((reason.kind, reason.columns, is_flagged, excess > 0, *words), abs(excess))
+        own, ends = reason.cells[0].value, [one.value for one in reason.usual[:2] if isinstance(one.value, float)]
+        excess = own - min(max(own, ends[0]), ends[-1]) if isinstance(own, float) and ends else 0.0
+        return Alert((reason.kind, reason.columns, self.scan.is_anomaly[row], excess > 0, *words), abs(excess))
 
     @functools.cached_property
     def _not_words(self) -> set[str]:
