@@ -105,7 +105,7 @@ class Detector:
     def _repr_html_(self) -> str | None:
         from oddrow.detector.notebook import as_html
 
-        return self._fitted and as_html(self._fitted)
+        return None if self._fitted is None else as_html(self._fitted)
 
     @property
     def reading(self) -> ReadOptions:

@@ -247,3 +247,10 @@ def test_clearing_the_oddest_training_rows_does_not_make_new_ones_look_rarer_tha
     result = better.scan(fresh)
     assert (result["anomaly_p"] <= 0.005).mean() < 0.01
     assert not (result["is_anomaly"] & ~detector.scan(fresh)["is_anomaly"]).any()
+
+
+def test_reviewed_rows_may_be_mostly_unreadable_since_those_are_flagged(detector):
+    rows = ROWS[:20].with_columns(amount=pl.when(pl.int_range(20) < 12).then(np.inf).otherwise("amount"))
+    assert detector.learn(rows, [0] * 20).fitted_.n_verdicts == 20
+    with pytest.raises(OddrowError, match="not a number"):
+        detector.scan(rows)

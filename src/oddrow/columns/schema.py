@@ -10,7 +10,7 @@ import polars as pl
 
 from oddrow.columns.column import UNREADABLE, Column
 from oddrow.errors import OddrowError
-from oddrow.runtime.arrays import read_only
+from oddrow.runtime.arrays import map_blocks, read_only
 from oddrow.tables.cells.numbers import cast_plain
 from oddrow.tables.cells.words import name_key
 from oddrow.tables.read.frames import records_table
@@ -20,6 +20,7 @@ from oddrow.text.escaping import quoted
 from oddrow.text.plurals import counted
 
 UNUSED_ROLES = ("identifier", "entity", "text", "label", "ignored")
+_FEW_UNREADABLE_KEY = ("few unreadable", "")
 FEW_UNREADABLE = 5  # in a column of any length
 _UNREADABLE_SHARE = 0.05  # more would crowd every other finding out of the flagged rows
 _AS_FOUND = ReadOptions()
@@ -99,7 +100,7 @@ class Schema:
         A few unreadable or infinite cells, or card numbers among amounts, are ``UNREADABLE``. Many are an error.
         """
         matrix = self._matrix(table, parsed or {})
-        if max(np.fmax.reduce(matrix, None, initial=0), -np.fmin.reduce(matrix, None, initial=0)) < LEAST_CARD:
+        if not any(map_blocks(lambda rows: (np.abs(rows) >= LEAST_CARD).any(), matrix)):
             return matrix
         if not (unreadable := self._unreadable(matrix)).any():
             return matrix
@@ -107,6 +108,10 @@ class Schema:
         if are_many(unreadable.sum(axis=0), (matrix == matrix).sum(axis=0), floor=0).any():
             self._refuse_many(table, matrix)
         return np.where(unreadable, UNREADABLE, matrix)
+
+    def accept_unreadable(self, table: Table) -> None:
+        """Let ``values`` take any number of unreadable cells, for rows that were picked for being odd."""
+        table.origin.settled[_FEW_UNREADABLE_KEY] = self
 
     def _unreadable(self, matrix: np.ndarray) -> np.ndarray:
         found = np.isinf(matrix)
@@ -123,7 +128,7 @@ class Schema:
         return self._read(table, names, parsed).to_numpy().astype(np.float64, copy=False)
 
     def _refuse_many(self, table: Table, matrix: np.ndarray) -> None:
-        if table.origin.settled.get(key := ("few unreadable", "")) is self:
+        if table.origin.settled.get(_FEW_UNREADABLE_KEY) is self:
             return
         n_unreadable, n_filled, examples = 0, 0, dict[Any, str]()
         for part in [table] if table.is_whole else _parts(table):
@@ -138,7 +143,7 @@ class Schema:
                 f"{examples[place]} is not a {self.columns[place].role}, like {np.take(n_unreadable, place) - 1:,} "
                 "other cells; correct or empty them, or fit with another --role for the column"
             )
-        table.origin.settled[key] = self
+        self.accept_unreadable(table)
 
     def plain_numbers(self, origin: Origin) -> list[str]:
         """The file's columns whose values are the same if its reader parses them as numbers with a decimal point."""

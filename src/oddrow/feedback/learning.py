@@ -52,6 +52,7 @@ class Candidates:
     def of(cls, detector: FittedDetector, table: Table, history: Table | None = None) -> "Candidates":
         """``history`` holds earlier rows of the same entities. A review workbook brings each row's own along."""
         layout = with_every_key(detector, table)
+        layout.schema.accept_unreadable(table)
         values = layout.values(table, history)
         if layout.history and all(name in table.columns for name in layout.history.plan.names):
             carried = table.frame[list(layout.history.plan.names)].cast(pl.Float64, strict=False).to_numpy()
