@@ -6,11 +6,13 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
 from oddrow.cli.app import app
 from oddrow.demo_data import demo_transactions
+from oddrow.demo_ledger import demo_ledger
 from tests.cli.running import run
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +38,7 @@ def demo_folder(transactions, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("oddrow-demo").mkdir()
     Path("oddrow-demo/transactions.csv").write_text(transactions, encoding="utf-8")
+    demo_ledger().drop("planted").write_csv("oddrow-demo/ledger.csv", float_precision=2)
 
 
 def words(text):
@@ -117,7 +120,7 @@ def test_the_readme_links_to_every_page():
 
 def table_rows(page, first_cell):
     """The other cells of each row, in any of a page's tables, whose first cell matches."""
-    rows = [line.strip("| ").split(" | ") for line in prose(ROOT / "docs" / page).splitlines() if line.startswith("|")]
+    rows = [line.strip("| ").split(" | ") for line in prose(ROOT / page).splitlines() if line.startswith("|")]
     return [cells for first, *cells in rows if re.fullmatch(first_cell, first.strip("*"))]
 
 
@@ -126,19 +129,20 @@ def numbers(cells):
 
 
 def test_the_readme_repeats_the_figures_of_the_docs():
-    (every,), (second,) = (table_rows("default-detector.md", f"mean, {sets}") for sets in ("all 24", "second half"))
-    ((scan, _, scan_ratio),) = table_rows("performance.md", "--method auto")
-    forest = table_rows("performance.md", "score [a-zA-Z ]+ 285k x 30")
+    halves = table_rows("docs/default-detector.md", "MacrOData.*")
+    means = np.array([re.findall(r"0\.\d+", " ".join(half)) for half in halves], float).mean(axis=0)
+    (auc,), (precision,) = table_rows("README.md", ".*mean ROC AUC"), table_rows("README.md", "the same, .*")
+    assert numbers([*auc, *precision]) == pytest.approx(sorted(means), abs=0.001)
+    ((scan, _, scan_ratio),) = table_rows("benchmarks/README.md", "--method auto")
+    forest = table_rows("benchmarks/README.md", "score [a-zA-Z ]+ 285k x 30")
     forest = [row for row in forest if row[1].endswith(" ms")]  # one row takes microseconds
     times, ratios = numbers(row[1] for row in forest), numbers(row[-1] for row in forest)
-    performance = prose(ROOT / "docs/performance.md")
+    performance = prose(ROOT / "benchmarks/README.md")
     lof_rows = performance.split("\n## LOF")[1].split("geometric mean")[0]
     lof = numbers(re.findall(r"(\S+x) \| \S+x \|$", lof_rows, re.MULTILINE))
     lof_mean, dbscan_mean = re.findall(r"geometric means? (?:are|is) ((?:over )?[\d.]+x)", words(performance))
-    ((_, each, *_, shap),) = (row for row in table_rows("performance.md", "expected") if row[0] == "1,000")
+    ((_, each, *_, shap),) = (row for row in table_rows("benchmarks/README.md", "expected") if row[0] == "1,000")
     for figure in (
-        "ROC AUC of {:.3f}, against {:.3f}".format(*(numbers([cell])[0] for cell in every[:2])),
-        "are {:.3f} and {:.3f}".format(*(numbers([cell])[0] for cell in second[:2])),
         f"| {scan} | {scan_ratio} a pandas",
         f"| {times[0]:g} to {times[-1]:g} ms | {ratios[0]:g}x to {ratios[-1]:g}x |",
         f"| {lof[0]:g}x to {lof[-1]:g}x; geometric mean {lof_mean} |",
