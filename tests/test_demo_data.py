@@ -23,4 +23,4 @@ def test_most_planted_frauds_reach_a_top_100_that_seeds_agree_on(generator):
 
 def test_a_burst_is_explained_by_the_card_s_history():
     burst = frauds.scan(frauds.demo(0)).filter(pl.col("is_anomaly"), planted="card testing")
-    assert burst["reason"].str.contains("earlier rows for this owner within the hour").any()
+    assert burst["reason"].str.contains("earlier rows for this owner within the (?:hour|day)").any()

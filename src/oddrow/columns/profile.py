@@ -63,7 +63,9 @@ class Profile:
                 continue
             elif column.role != "category":
                 after = usual_range(column, *np.nanquantile(cells, np.take(self.levels, _USUAL), method="nearest"))
-                change = f"it is mostly {after}, against {usual_range(column, *self.usual(index))}"
+                if after == (before := usual_range(column, *self.usual(index))) and " to " not in after:
+                    continue  # one value, which only rounding has moved
+                change = f"it is mostly {after}, against {before}"
             elif moved[index] > far[index] + np.count_nonzero(column.counts == 1) / schema.n_rows:
                 change = _category_change(column, cells[~np.isnan(cells)], table)
             else:  # a column with many one-off values is expected to bring new ones

@@ -18,8 +18,9 @@ from polars.testing import assert_frame_equal
 import oddrow
 from oddrow import OddrowError
 from tests.detector.samples import METHODS, fitted, payments
-from tests.detector.storage.write_format_1 import FOLDER
+from tests.detector.storage.write_samples import RESULTS, samples
 
+FOLDER = samples(1)
 every_method = pytest.mark.parametrize("method", METHODS)
 # FUZZ_EXAMPLES=5000 makes a long run of the last three tests.
 fuzzing = settings(
@@ -62,10 +63,19 @@ def test_format_1_files_keep_their_scores(method):
     assert blamed.to_list() == pl.read_csv(FOLDER / "top_columns.csv")[method].to_list()
 
 
-@every_method
-def test_tuning_a_constant_leaves_a_saved_model_alone(method, monkeypatch):
+@pytest.mark.filterwarnings("ignore::oddrow.DriftWarning")
+@pytest.mark.parametrize("name", [*METHODS, "taught"])
+def test_format_2_files_keep_their_results(name):
+    expected = pl.read_csv(samples(2) / "expected.csv").filter(model=name).drop("model")
+    result = oddrow.load(samples(2) / f"{name}.oddrow").scan(samples(2) / "rows.csv")
+    assert_frame_equal(result.select(RESULTS), expected, rel_tol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::oddrow.DriftWarning")
+@pytest.mark.parametrize("file", sorted(FOLDER.parent.glob("format_*/*.oddrow")))
+def test_tuning_a_constant_leaves_a_saved_model_alone(file, monkeypatch):
     def scores():
-        return oddrow.load(FOLDER / f"{method}.oddrow").anomaly_score(FOLDER / "rows.csv")
+        return oddrow.load(file).anomaly_score(file.with_name("rows.csv"))
 
     before, tuned = scores(), 0
     for name, module in list(sys.modules.items()):

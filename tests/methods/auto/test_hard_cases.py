@@ -113,6 +113,7 @@ def test_columns_that_repeat_one_fact_count_once():
 
 @pytest.mark.parametrize("method", ["auto", "forest", "lof"])
 @pytest.mark.parametrize(("fitted", "scored"), [(pl.Float64, pl.Float32), (pl.Float32, pl.Float64)])
+@pytest.mark.filterwarnings("error::oddrow.DriftWarning")
 def test_a_constant_is_the_same_in_float32(method, fitted, scored):
     table = pl.DataFrame(noise(300, 2)).with_columns(rate=0.3)
     detector = oddrow.Detector(method).fit(table.cast({"rate": fitted}))
