@@ -9,10 +9,10 @@ import polars as pl
 
 from oddrow.columns.census import Census
 from oddrow.columns.column import USED_ROLES, Column
-from oddrow.columns.guesses.digits import digit_traits
 from oddrow.columns.guesses.evidence import Evidence, Guess
 from oddrow.columns.guesses.figures import may_be_times
 from oddrow.columns.guesses.kinds import guess
+from oddrow.columns.guesses.number_traits import digit_traits
 from oddrow.columns.results import RESULT_COLUMNS
 from oddrow.columns.schema import Schema, Unused
 from oddrow.errors import OddrowError

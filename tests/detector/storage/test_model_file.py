@@ -79,7 +79,8 @@ def test_tuning_a_constant_leaves_a_saved_model_alone(file, monkeypatch):
 
     before, tuned = scores(), 0
     for name, module in list(sys.modules.items()):
-        if name.startswith(("oddrow.methods", "oddrow.columns.history", "oddrow.detector.calibration")):
+        is_scoring = name.startswith(("oddrow.methods", "oddrow.columns.history", "oddrow.detector.calibration"))
+        if is_scoring and not name.endswith("rules.compiled"):  # whose constants only lay out a kernel's arrays
             for constant, value in list(vars(module).items()):
                 if re.fullmatch("_[A-Z_]+", constant) and type(value) in (int, float) and value > 0:
                     monkeypatch.setattr(module, constant, value * 2)

@@ -10,8 +10,8 @@ from oddrow.columns.census import MAX_DISTINCT
 from oddrow.columns.column import Column
 from oddrow.columns.guesses.categories import FEW, most
 from oddrow.columns.guesses.codes import are_codes, are_widespread, is_flat
-from oddrow.columns.guesses.digits import digit_traits
 from oddrow.columns.guesses.evidence import Evidence, Guess
+from oddrow.columns.guesses.number_traits import digit_traits
 from oddrow.columns.schema import Unused, are_many
 from oddrow.runtime import progress
 from oddrow.tables.cells.ambiguity import seen_convention

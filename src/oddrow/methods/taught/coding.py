@@ -89,7 +89,7 @@ class Scales:
         return tuple(np.array(array, order="C") for array in (*fields, slopes, n_knots, self.empties))
 
     def check(self) -> None:
-        each, table = (self.columns.size,), (self.columns.size, _MOST_KNOTS)
+        each, table = (self.columns.size,), (self.columns.size, max(self.knots.shape[-1], 2))
         expected: list[tuple[np.ndarray, type, tuple[int, ...]]] = [(self.columns, np.int64, each)]
         expected += [(array, np.float64, each) for array in (self.periods, self.origins, self.spreads)]
         expected += [
@@ -168,7 +168,7 @@ def _fill_codes(
             scaled = v.convert(v.minimum(v.maximum(wide, knots[signal, 0]), knots[signal, -1]), np.float32)
             line, least, most = v.splat(np.float32(0), _LANES), v.lane_min(scaled), v.lane_max(scaled)
             start, stop = -1, 0
-            for knot in range(_MOST_KNOTS):
+            for knot in range(knots.shape[1]):
                 start += knots[signal, knot] <= least
                 stop += knots[signal, knot] <= most
             for knot in range(min(start, n_knots[signal] - 1), min(stop, n_knots[signal])):

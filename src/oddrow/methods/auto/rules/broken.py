@@ -20,7 +20,6 @@ from oddrow.reasons.rows import Rows
 
 FLAGGED = 9.0  # nats: one row in 8,000, or a plain break of a rule that holds in 49 rows of 50
 _ORDINARY = 4.0  # as far off as one honest row in 50; it scores what the median row does
-_NATS_TO_A_SPREAD = 2.0  # for other learners: the edge of the honest rows is then near 2, as in standard deviations
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,6 +31,7 @@ class BrokenRules(Component):
     rules: tuple[Formula | Peers | Order | Match, ...]
     if_high: np.ndarray  # how much each rule counts when its target is too high, or has no side
     if_low: np.ndarray
+    residual_nats: float = 2.0  # to a unit of residual: the honest rows then end near 2, as in standard deviations
 
     @classmethod
     def of(cls, rules: Sequence[Any], steering: Steering, flag_score: float) -> Self:
@@ -85,10 +85,10 @@ class BrokenRules(Component):
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """How far each row is from each rule, with a sign, as (rows, rules); NaN where a rule does not apply."""
-        return self._program.surprises(values).T / _NATS_TO_A_SPREAD
+        return self._program.surprises(values).T / self.residual_nats
 
     def reference_residuals(self, xp: Any, values: Any) -> Any:
-        return xp.stack([rule.surprise(xp, values) for rule in self.rules], axis=1) / _NATS_TO_A_SPREAD
+        return xp.stack([rule.surprise(xp, values) for rule in self.rules], axis=1) / self.residual_nats
 
     @cached_property
     def repeated_columns(self) -> np.ndarray:
