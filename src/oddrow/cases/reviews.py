@@ -50,11 +50,12 @@ def read_reviews(sources: Iterable[Any]) -> pl.DataFrame:
 def _sheet_names(source: Any) -> list[str]:
     if not (isinstance(source, str | os.PathLike) and str(source).lower().endswith((".xlsx", ".ods"))):
         return []
-    import fastexcel
+    import python_calamine as calamine
 
     try:
-        return fastexcel.read_excel(Path(source).expanduser()).sheet_names
-    except fastexcel.FastExcelError:
+        with calamine.load_workbook(Path(source).expanduser()) as book:
+            return book.sheet_names
+    except (calamine.CalamineError, OSError):
         return []  # reading its first sheet says what is wrong
 
 
