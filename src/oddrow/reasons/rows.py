@@ -63,7 +63,7 @@ class Rows:
         """Any value of a column, in the user's units."""
         if (cell := self._shown.get((index, value))) is None:  # many rows share each usual range
             column = self.layout.schema.columns[index]
-            text = masked(column.format(value))
+            text = masked(column.format(float(value)))  # NumPy's floats round several times as slowly
             plain = None if math.isnan(value) else float(value + column.offset) if column.role == "number" else text
             cell = self._shown[index, value] = Cell(column.name, plain, text)
         return cell

@@ -122,9 +122,15 @@ class Features:
 
     def usual_range(self, spec: Spec, values: np.ndarray, row: int) -> Usual:
         """Where a number mostly lies in rows like this one, and its parent if that is particular to their category."""
-        blocks = self.blocks(spec)
-        own, overall = blocks[self._block(spec, values, row)].tolist(), blocks[-1].tolist()
-        return Usual(own[LOW], own[HIGH], spec.parent if own != overall else None)
+        if (usual := self._usual_ranges.get(key := (spec.start, self._block(spec, values, row)))) is None:
+            own, overall = self.blocks(spec)[[key[1], -1]].tolist()
+            usual = self._usual_ranges[key] = Usual(own[LOW], own[HIGH], spec.parent if own != overall else None)
+        return usual
+
+    @cached_property
+    def _usual_ranges(self) -> dict[tuple[int, int], Usual]:
+        """Those found so far, since many rows share each."""
+        return {}
 
     def share(self, spec: Spec, values: np.ndarray, row: int) -> float | None:
         """Of the rows in this one's parent category, or of all, the share with its level. Format 1 did not keep it."""
