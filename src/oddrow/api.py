@@ -23,7 +23,7 @@ from oddrow.detector.storage.model_file import ModelFile, load_model, save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
 from oddrow.methods.settings import Names
-from oddrow.pipeline.datasets import for_fitting, loaded, opened
+from oddrow.pipeline.datasets import for_fitting, has_history, loaded, opened
 from oddrow.pipeline.scanning import scan_table
 from oddrow.pipeline.training import fit_and_scan, fit_detector, prepare
 from oddrow.runtime.threads import limit_threads
@@ -274,7 +274,7 @@ class Detector:
             )
 
     def _earlier(self, history: Any) -> Table | None:
-        if history is None or (isinstance(history, list | tuple) and not history):
+        if not has_history(history):
             return None
         return earlier if (earlier := loaded(history, self.reading)).n_rows else None
 

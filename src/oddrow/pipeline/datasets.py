@@ -124,6 +124,11 @@ class StreamedFile(Dataset):
             self._saying_once().note(text)
 
 
+def has_history(history: Any) -> bool:
+    """None gives no earlier rows, and an empty list says that there are none."""
+    return not (history is None or (isinstance(history, list | tuple) and not history))
+
+
 def opened(table: Any, reading: ReadOptions) -> Source | Table:
     """A file, of which only the start has been read, or a table that is already in memory."""
     require_polars_threads()

@@ -16,7 +16,7 @@ from oddrow.columns.results import Result
 from oddrow.detector.fitted import FittedDetector
 from oddrow.detector.result import as_record, record_result
 from oddrow.errors import OddrowError
-from oddrow.pipeline.datasets import Dataset, StreamedFile, loaded
+from oddrow.pipeline.datasets import Dataset, StreamedFile, has_history, loaded
 from oddrow.pipeline.row_blocks import Block, Blocks, StreamedBlocks
 from oddrow.runtime.arrays import joined
 from oddrow.runtime.progress import listener
@@ -45,7 +45,7 @@ class Live:
         self._training_end = fitted.profile.quantiles.item(-1, self._clock)
         self._memory = Memory(layout.history.plan, _owner(layout), state)
         try:
-            if not (history is None or (isinstance(history, list) and not history)):
+            if has_history(history):
                 self.remember(history)
         except BaseException:
             self.close()

@@ -16,7 +16,7 @@ from oddrow.detector.storage.model_file import save_model
 from oddrow.detector.threshold import CutRequest
 from oddrow.errors import OddrowError
 from oddrow.feedback.worklist import Worklist
-from oddrow.pipeline.datasets import for_fitting, for_scoring, opened
+from oddrow.pipeline.datasets import for_fitting, for_scoring, has_history, opened
 from oddrow.pipeline.scanning import Scans, scan_dataset
 from oddrow.pipeline.summary import Summary
 from oddrow.pipeline.training import fit_detector, prepare
@@ -188,7 +188,7 @@ def _scored_scans(
     if name is None and is_needed:
         raise OddrowError("--tpr and --positive need known anomalies; name their column with --label")
     positive = fitted.positive if positive is None and name == fitted.label else positive
-    earlier = None if history is None or (isinstance(history, list) and not history) else opened(history, for_history)
+    earlier = opened(history, for_history) if has_history(history) else None
     source = _checked_source(opened(table, reading), earlier, outputs)
     if state is None:
         data = for_scoring(source, fitted.layout, earlier, keep_text="out" in outputs)
